@@ -4,10 +4,11 @@ package main
 import (
 	"fmt"
 
-	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/inferplan/inferplan/tools/asm"
 )
 
 const (
@@ -28,14 +29,14 @@ func main() {
 }
 
 func gather() {
-	function("gatherAVX2", "func(dst, rows []float32, terms []uint64)")
-	dst, rows := pointer("dst"), pointer("rows")
+	asm.Function("gatherAVX2", "func(dst, rows []float32, terms []uint64)")
+	dst, rows := asm.Pointer("dst"), asm.Pointer("rows")
 	for first := 0; first < vectors; first += held {
 		var sum [held]reg.VecVirtual
 		for i := range sum {
 			sum[i] = zero()
 		}
-		eachTerm(pointer("terms"), end("terms", 8), rows, func(row, x reg.Register) {
+		eachTerm(asm.Pointer("terms"), end("terms", 8), rows, func(row, x reg.Register) {
 			for i := range sum {
 				build.VFMADD231PS(vector(row, first+i), x, sum[i])
 			}
@@ -44,19 +45,19 @@ func gather() {
 			build.VMOVUPS(sum[i], vector(dst, first+i))
 		}
 	}
-	finish()
+	asm.Finish()
 }
 
 func scatter() {
-	function("scatterAVX2", "func(rows, src []float32, terms []uint64, scale float32)")
-	rows, src, scale := pointer("rows"), pointer("src"), broadcast("scale")
+	asm.Function("scatterAVX2", "func(rows, src []float32, terms []uint64, scale float32)")
+	rows, src, scale := asm.Pointer("rows"), asm.Pointer("src"), broadcast("scale")
 	for first := 0; first < vectors; first += held {
 		var scaled [held]reg.VecVirtual
 		for i := range scaled {
 			scaled[i] = build.YMM()
 			build.VMULPS(vector(src, first+i), scale, scaled[i])
 		}
-		eachTerm(pointer("terms"), end("terms", 8), rows, func(row, x reg.Register) {
+		eachTerm(asm.Pointer("terms"), end("terms", 8), rows, func(row, x reg.Register) {
 			for i := range scaled {
 				v := load(vector(row, first+i))
 				build.VFMADD231PS(scaled[i], x, v)
@@ -64,13 +65,13 @@ func scatter() {
 			}
 		})
 	}
-	finish()
+	asm.Finish()
 }
 
 func scores() {
-	function("scoresAVX2", "func(dst, z, w, rows []float32, terms []uint64, ends []int32)")
-	dst, z, w, rows := pointer("dst"), pointer("z"), pointer("w"), pointer("rows")
-	terms, start, ends, floor := pointer("terms"), pointer("terms"), pointer("ends"), zero()
+	asm.Function("scoresAVX2", "func(dst, z, w, rows []float32, terms []uint64, ends []int32)")
+	dst, z, w, rows := asm.Pointer("dst"), asm.Pointer("z"), asm.Pointer("w"), asm.Pointer("rows")
+	terms, start, ends, floor := asm.Pointer("terms"), asm.Pointer("terms"), asm.Pointer("ends"), zero()
 	until(ends, end("ends", 4), 4, func() {
 		stop, even, odd := build.GP64(), zero(), zero()
 		build.MOVLQZX(operand.Mem{Base: ends}, stop)
@@ -99,12 +100,12 @@ func scores() {
 		build.VMOVSS(total(even), operand.Mem{Base: dst})
 		build.ADDQ(operand.Imm(4), dst)
 	})
-	finish()
+	asm.Finish()
 }
 
 func tangent() {
-	function("tangentAVX2", "func(active, slope, z, at, w []float32) float32")
-	active, slope, z, at, w := pointer("active"), pointer("slope"), pointer("z"), pointer("at"), pointer("w")
+	asm.Function("tangentAVX2", "func(active, slope, z, at, w []float32) float32")
+	active, slope, z, at, w := asm.Pointer("active"), asm.Pointer("slope"), asm.Pointer("z"), asm.Pointer("at"), asm.Pointer("w")
 	floor, sum := zero(), zero()
 	for i := range vectors {
 		on, a, s := build.YMM(), load(vector(at, i)), load(vector(w, i))
@@ -119,12 +120,12 @@ func tangent() {
 		build.VMOVUPS(s, vector(slope, i))
 	}
 	build.Store(total(sum), build.ReturnIndex(0))
-	finish()
+	asm.Finish()
 }
 
 func adam() {
-	function("adamAVX2", "func(weight, gradient, mean, square []float32, rate, keep, meanRate, squareRate, tiny float32)")
-	weight, gradient, mean, square := pointer("weight"), pointer("gradient"), pointer("mean"), pointer("square")
+	asm.Function("adamAVX2", "func(weight, gradient, mean, square []float32, rate, keep, meanRate, squareRate, tiny float32)")
+	weight, gradient, mean, square := asm.Pointer("weight"), asm.Pointer("gradient"), asm.Pointer("mean"), asm.Pointer("square")
 	rate, meanRate, squareRate, tiny := broadcast("rate"), broadcast("meanRate"), broadcast("squareRate"), broadcast("tiny")
 	keep := broadcast("keep")
 	until(weight, end("weight", 4), 32, func() {
@@ -147,7 +148,7 @@ func adam() {
 			build.ADDQ(operand.Imm(32), p)
 		}
 	})
-	finish()
+	asm.Finish()
 }
 
 // eachTerm calls body with the row and the coefficient of each term from term up to stop.
@@ -189,22 +190,10 @@ func total(v reg.VecVirtual) reg.Register {
 	return v.AsX()
 }
 
-func function(name, signature string) {
-	build.TEXT(name, attr.NOSPLIT, signature)
-	build.Pragma("noescape")
-}
-
-func finish() {
-	build.VZEROUPPER()
-	build.RET()
-}
-
-func pointer(param string) reg.Register { return build.Load(build.Param(param).Base(), build.GP64()) }
-
 // end points past the last element of a slice.
 func end(param string, size uint8) reg.Register {
-	n := build.Load(build.Param(param).Len(), build.GP64())
-	build.LEAQ(operand.Mem{Base: pointer(param), Index: n, Scale: size}, n)
+	n := asm.Length(param)
+	build.LEAQ(operand.Mem{Base: asm.Pointer(param), Index: n, Scale: size}, n)
 	return n
 }
 

@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/inferplan/inferplan/tools/asm"
 )
 
 // lanes are the instructions for four numbers at a time, or for one, so that a formula is written once for the body
@@ -70,7 +72,7 @@ func eachRow(n, k reg.Register, pointers []reg.Register, body func(c reg.Registe
 			build.LEAQ(at(p, n, 8, 0), p)
 		}
 	})
-	finish()
+	asm.Finish()
 }
 
 func denseKernels() {
@@ -83,20 +85,20 @@ func denseKernels() {
 }
 
 func combineRows() {
-	function("combineRowsAVX2", "func(dst, table, weight []float64)")
-	dst, table, weight, n, k := pointer("dst"), pointer("table"), pointer("weight"), length("dst"), length("weight")
+	asm.Function("combineRowsAVX2", "func(dst, table, weight []float64)")
+	dst, table, weight, n, k := asm.Pointer("dst"), asm.Pointer("table"), asm.Pointer("weight"), asm.Length("dst"), asm.Length("weight")
 	along(n, func(l lanes, x reg.Register) {
 		sum := cleared(l.register())
 		down(x, n, k, func(c, r reg.Register) { l.fma(at(table, r, 8, 0), l.spread(at(weight, c, 8, 0)), sum) })
 		l.move(sum, at(dst, x, 8, 0))
 	})
-	finish()
+	asm.Finish()
 }
 
 func rowDots() {
-	function("rowDotsAVX2", "func(dst, table, v []float64)")
-	dst, table, v, n := pointer("dst"), pointer("table"), pointer("v"), length("v")
-	eachRow(n, length("dst"), []reg.Register{table}, func(c reg.Register) {
+	asm.Function("rowDotsAVX2", "func(dst, table, v []float64)")
+	dst, table, v, n := asm.Pointer("dst"), asm.Pointer("table"), asm.Pointer("v"), asm.Length("v")
+	eachRow(n, asm.Length("dst"), []reg.Register{table}, func(c reg.Register) {
 		sum := cleared(build.YMM())
 		along(n, func(l lanes, x reg.Register) { l.fma(at(table, x, 8, 0), l.load(v, x), l.of(sum)) },
 			func() { foldWide(build.VADDPD, sum) })
@@ -105,9 +107,9 @@ func rowDots() {
 }
 
 func outer() {
-	function("outerAVX2", "func(dst, weight, v []float64)")
-	dst, weight, v, n := pointer("dst"), pointer("weight"), pointer("v"), length("v")
-	eachRow(n, length("weight"), []reg.Register{dst}, func(c reg.Register) {
+	asm.Function("outerAVX2", "func(dst, weight, v []float64)")
+	dst, weight, v, n := asm.Pointer("dst"), asm.Pointer("weight"), asm.Pointer("v"), asm.Length("v")
+	eachRow(n, asm.Length("weight"), []reg.Register{dst}, func(c reg.Register) {
 		scale := four.spread(at(weight, c, 8, 0))
 		along(n, func(l lanes, x reg.Register) {
 			product := l.register()
@@ -118,8 +120,8 @@ func outer() {
 }
 
 func mulRows() {
-	function("mulRowsAVX2", "func(dst, table, v []float64)")
-	dst, table, v, n, end, r := pointer("dst"), pointer("table"), pointer("v"), length("v"), length("dst"), zero()
+	asm.Function("mulRowsAVX2", "func(dst, table, v []float64)")
+	dst, table, v, n, end, r := asm.Pointer("dst"), asm.Pointer("table"), asm.Pointer("v"), asm.Length("v"), asm.Length("dst"), zero()
 	while(r, end, 0, func() {
 		along(n, func(l lanes, x reg.Register) {
 			product := l.load(v, x)
@@ -128,13 +130,13 @@ func mulRows() {
 			build.ADDQ(operand.U8(l.count), r)
 		})
 	})
-	finish()
+	asm.Finish()
 }
 
 func shiftColumns() {
-	function("shiftColumnsAVX2", "func(dst, top, table, more, offset []float64, scale float64)")
-	dst, top, table, more, offset := pointer("dst"), pointer("top"), pointer("table"), pointer("more"), pointer("offset")
-	n, k, scale := length("top"), length("offset"), build.YMM()
+	asm.Function("shiftColumnsAVX2", "func(dst, top, table, more, offset []float64, scale float64)")
+	dst, top, table, more, offset := asm.Pointer("dst"), asm.Pointer("top"), asm.Pointer("table"), asm.Pointer("more"), asm.Pointer("offset")
+	n, k, scale := asm.Length("top"), asm.Length("offset"), build.YMM()
 	build.VBROADCASTSD(build.Load(build.Param("scale"), build.XMM()), scale)
 	along(n, func(l lanes, x reg.Register) {
 		best := filled(l.register(), -math.MaxFloat64)
@@ -152,13 +154,13 @@ func shiftColumns() {
 			l.move(y, at(dst, r, 8, 0))
 		})
 	})
-	finish()
+	asm.Finish()
 }
 
 func shiftRows() {
-	function("shiftRowsAVX2", "func(dst, top, table, offset []float64)")
-	dst, top, table, offset, n := pointer("dst"), pointer("top"), pointer("table"), pointer("offset"), length("offset")
-	eachRow(n, length("top"), []reg.Register{dst, table}, func(c reg.Register) {
+	asm.Function("shiftRowsAVX2", "func(dst, top, table, offset []float64)")
+	dst, top, table, offset, n := asm.Pointer("dst"), asm.Pointer("top"), asm.Pointer("table"), asm.Pointer("offset"), asm.Length("offset")
+	eachRow(n, asm.Length("top"), []reg.Register{dst, table}, func(c reg.Register) {
 		best := filled(build.YMM(), -math.MaxFloat64)
 		along(n, func(l lanes, x reg.Register) {
 			y := l.load(table, x)

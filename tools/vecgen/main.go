@@ -29,19 +29,6 @@ func main() {
 	build.Generate()
 }
 
-func function(name, signature string) {
-	build.TEXT(name, attr.NOSPLIT, signature)
-	build.Pragma("noescape")
-}
-
-func finish() {
-	build.VZEROUPPER()
-	build.RET()
-}
-
-func pointer(param string) reg.Register { return build.Load(build.Param(param).Base(), build.GP64()) }
-func length(param string) reg.Register  { return build.Load(build.Param(param).Len(), build.GP64()) }
-
 // at addresses base[index+offset] for elements of size bytes.
 func at(base, index reg.Register, size uint8, offset int) operand.Mem {
 	return operand.Mem{Base: base, Index: index, Scale: size, Disp: offset * int(size)}

@@ -6,25 +6,27 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/inferplan/inferplan/tools/asm"
 )
 
 // eachSpan calls body for i below len(counted), with k at offsets[i] and end at offsets[i+1]. body must
 // leave k at end.
 func eachSpan(counted, offsets string, body func(i, k, end reg.Register)) {
-	bounds, n, i, k := pointer(offsets), length(counted), zero(), build.GP64()
+	bounds, n, i, k := asm.Pointer(offsets), asm.Length(counted), zero(), build.GP64()
 	build.MOVLQZX(operand.Mem{Base: bounds}, k)
 	while(i, n, 1, func() {
 		end := build.GP64()
 		build.MOVLQZX(at(bounds, i, 4, 1), end)
 		body(i, k, end)
 	})
-	finish()
+	asm.Finish()
 }
 
 // rows holds the operands of a sparse product. Plain loads beat the gather instructions here.
 type rows struct{ column, weight, x reg.Register }
 
-func loadRows() rows { return rows{pointer("column"), pointer("weight"), pointer("x")} }
+func loadRows() rows { return rows{asm.Pointer("column"), asm.Pointer("weight"), asm.Pointer("x")} }
 
 func (r rows) index(k reg.Register, offset int) reg.Register {
 	j := build.GP64()
@@ -71,8 +73,8 @@ func foldWide(op func(...operand.Op), v reg.VecVirtual) {
 }
 
 func rowSums() {
-	function("rowSumsAVX2", "func(dst, base []float64, scale float64, start, column []int32, weight, x []float64)")
-	dst, base, scale, r := pointer("dst"), pointer("base"), build.Load(build.Param("scale"), build.XMM()), loadRows()
+	asm.Function("rowSumsAVX2", "func(dst, base []float64, scale float64, start, column []int32, weight, x []float64)")
+	dst, base, scale, r := asm.Pointer("dst"), asm.Pointer("base"), build.Load(build.Param("scale"), build.XMM()), loadRows()
 	eachSpan("dst", "start", func(i, k, end reg.Register) {
 		a, b := cleared(build.XMM()), cleared(build.XMM())
 		whileWhole(k, end, 4, func() {
@@ -89,8 +91,8 @@ func rowSums() {
 }
 
 func rowSumPairs() {
-	function("rowSumPairsAVX2", "func(even, odd []float64, start, column []int32, weight, x []float64)")
-	even, odd, r := pointer("even"), pointer("odd"), loadRows()
+	asm.Function("rowSumPairsAVX2", "func(even, odd []float64, start, column []int32, weight, x []float64)")
+	even, odd, r := asm.Pointer("even"), asm.Pointer("odd"), loadRows()
 	eachSpan("even", "start", func(i, k, end reg.Register) {
 		a, b := cleared(build.XMM()), cleared(build.XMM())
 		add := func(offset int, sum reg.Register) {
@@ -108,8 +110,8 @@ func rowSumPairs() {
 }
 
 func rowMaxima() {
-	function("rowMaximaAVX2", "func(dst []float64, scale float64, start, column []int32, weight, x []float64)")
-	dst, scale, r := pointer("dst"), build.Load(build.Param("scale"), build.XMM()), loadRows()
+	asm.Function("rowMaximaAVX2", "func(dst []float64, scale float64, start, column []int32, weight, x []float64)")
+	dst, scale, r := asm.Pointer("dst"), build.Load(build.Param("scale"), build.XMM()), loadRows()
 	build.VMOVDDUP(scale, scale)
 	eachSpan("dst", "start", func(i, k, end reg.Register) {
 		best := filled(build.XMM(), math.Inf(-1))
@@ -130,16 +132,16 @@ func rowMaxima() {
 
 // rebased returns the address that param[0] would have at position first[0], so that first can index it.
 func rebased(param string) reg.Register {
-	p, origin := pointer(param), build.GP64()
-	build.MOVLQZX(operand.Mem{Base: pointer("first")}, origin)
+	p, origin := asm.Pointer(param), build.GP64()
+	build.MOVLQZX(operand.Mem{Base: asm.Pointer("first")}, origin)
 	build.SHLQ(operand.U8(3), origin)
 	build.SUBQ(origin, p)
 	return p
 }
 
 func segmentMaxima() {
-	function("segmentMaximaAVX2", "func(dst []float64, first []int32, x []float64)")
-	dst, x := pointer("dst"), rebased("x")
+	asm.Function("segmentMaximaAVX2", "func(dst []float64, first []int32, x []float64)")
+	dst, x := asm.Pointer("dst"), rebased("x")
 	eachSpan("dst", "first", func(i, k, end reg.Register) {
 		best, last, short, done := filled(build.YMM(), math.Inf(-1)), build.GP64(), newLabel(), newLabel()
 		build.LEAQ(operand.Mem{Base: end, Disp: -4}, last)
@@ -168,8 +170,8 @@ func segmentMaxima() {
 }
 
 func segmentShift() {
-	function("segmentShiftAVX2", "func(x []float64, first []int32, origin []float64, scale float64)")
-	x, origin, scale := rebased("x"), pointer("origin"), build.YMM()
+	asm.Function("segmentShiftAVX2", "func(x []float64, first []int32, origin []float64, scale float64)")
+	x, origin, scale := rebased("x"), asm.Pointer("origin"), build.YMM()
 	build.VBROADCASTSD(build.Load(build.Param("scale"), build.XMM()), scale)
 	eachSpan("origin", "first", func(i, k, end reg.Register) {
 		o := build.YMM()
@@ -192,8 +194,8 @@ func segmentShift() {
 }
 
 func segmentSums() {
-	function("segmentSumsAVX2", "func(total, dot []float64, first []int32, weight, x []float64)")
-	total, dot, weight, x := pointer("total"), pointer("dot"), rebased("weight"), rebased("x")
+	asm.Function("segmentSumsAVX2", "func(total, dot []float64, first []int32, weight, x []float64)")
+	total, dot, weight, x := asm.Pointer("total"), asm.Pointer("dot"), rebased("weight"), rebased("x")
 	eachSpan("total", "first", func(i, k, end reg.Register) {
 		a, b := cleared(build.YMM()), cleared(build.YMM())
 		whileWhole(k, end, 4, func() {
@@ -219,12 +221,12 @@ func segmentSums() {
 func extremes(name string, difference bool) {
 	var y reg.Register
 	if difference {
-		function(name, "func(x, y []float64) (least, greatest float64)")
-		y = pointer("y")
+		asm.Function(name, "func(x, y []float64) (least, greatest float64)")
+		y = asm.Pointer("y")
 	} else {
-		function(name, "func(x []float64) (least, greatest float64)")
+		asm.Function(name, "func(x []float64) (least, greatest float64)")
 	}
-	x, n, i := pointer("x"), length("x"), zero()
+	x, n, i := asm.Pointer("x"), asm.Length("x"), zero()
 	least, greatest := filled(build.YMM(), math.Inf(1)), filled(build.YMM(), math.Inf(-1))
 	while(i, n, 4, func() {
 		v := build.YMM()

@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/inferplan/inferplan/tools/asm"
 )
 
 // width is an instruction set. Both run the same formulas, and differ only in how they select lanes.
@@ -136,12 +138,12 @@ func log(w width, x batch) batch {
 
 // elementwise applies formula to a slice whose length is a multiple of one batch.
 func elementwise(name string, w width, formula func(width, batch) batch) {
-	function(name+w.name, "func(dst, src []float64)")
-	dst, src, n, i := pointer("dst"), pointer("src"), length("src"), zero()
+	asm.Function(name+w.name, "func(dst, src []float64)")
+	dst, src, n, i := asm.Pointer("dst"), asm.Pointer("src"), asm.Length("src"), zero()
 	while(i, n, 2*w.lanes, func() {
 		for k, y := range formula(w, w.load(batch{at(src, i, 8, 0), at(src, i, 8, w.lanes)})) {
 			build.VMOVUPD(y, at(dst, i, 8, k*w.lanes))
 		}
 	})
-	finish()
+	asm.Finish()
 }
