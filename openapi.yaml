@@ -699,7 +699,7 @@ components:
       properties:
         job_id: {type: string}
         posterior: {description: "With `job_id`, for `evaluate`: take that job's posterior instead of its policy.", type: boolean}
-        actions: {description: By state.}
+        actions: {description: "By state. Where the episode has ended: null, or what the `action` table has there."}
         probabilities: {description: "`[s][a]`."}
 
     Status: {description: Where a job is in its life., type: string, enum: [queued, running, succeeded, failed, cancelled]}
@@ -805,8 +805,11 @@ components:
           description: By axis. An axis is absent where its members go by their index.
           type: object
           additionalProperties: {type: array, items: {$ref: "#/components/schemas/Label"}}
-        of: {description: "Where entries index named things, such as actions: their labels. An entry of -1 is none.", type: array, items: {$ref: "#/components/schemas/Label"}}
-        data: {description: "Nested lists of `Number`, one level for each axis."}
+        of: {description: "In `action`, where the entries are indices: each action's label. An entry of -1 is none.", type: array, items: {$ref: "#/components/schemas/Label"}}
+        data:
+          description: |
+            Nested lists of `Number`, one level for each axis. In `action`, a step's entries can be sent back as `policy.actions`:
+            they are indices, unless some action is labelled by an integer. Then there is no `of`, and they are labels, with null for none.
 
     ActRequest:
       description: A question to a policy.

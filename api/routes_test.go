@@ -59,14 +59,6 @@ func TestRDDLModel(t *testing.T) {
 	s.call("GET /v1/jobs/"+job.ID+"/tables/q?states=0", "").want(400, "factored")
 }
 
-func TestAnEndedStateHasNoAction(t *testing.T) {
-	s := start(t, api.Config{})
-	model := as[wire.Model](s.call("POST /v1/models?end_states=9", "state,action,next_state,prob\n5,3,9,1\n").want(201, `"states":[5,9]`))
-	job := "/v1/jobs/" + s.solve(fmt.Sprintf(`{"model_id": %q}`, model.ID)).ID
-	s.call("POST "+job+"/act", `{"states": [5, 9]}`).want(200, `[3,null]`)
-	s.call("GET "+job+"/tables/action", "").want(200, `"of":[3],"data":[0,-1]`)
-}
-
 func TestHugeModelsAndRequestsAreDescribedBriefly(t *testing.T) {
 	s := start(t, api.Config{})
 	const states = 10_001

@@ -47,19 +47,10 @@ func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name str
 	if form != wire.TableFormatJSON {
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + string(form)}))
 	}
-	if form == wire.TableFormatNPY { // it costs nothing to count, and lets a client read the array in one piece
-		var size byteCount
-		_ = format.WriteTable(&size, table, string(form))
-		w.Header().Set("Content-Length", strconv.Itoa(int(size)))
+	if form == wire.TableFormatNPY { // so that a client can read the array in one piece
+		w.Header().Set("Content-Length", strconv.FormatInt(format.NPYBytes(table), 10))
 	}
 	_ = format.WriteTable(w, table, string(form)) // it fails only if the client has gone
-}
-
-type byteCount int
-
-func (c *byteCount) Write(p []byte) (int, error) {
-	*c += byteCount(len(p))
-	return len(p), nil
 }
 
 func acceptedForm(accept string) wire.TableFormat {

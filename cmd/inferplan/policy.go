@@ -46,7 +46,7 @@ func (f *outputFlags) describeActions(a *app, page sheet, job *wire.Job, model *
 	if cut {
 		part.States = []string{firstStates(model)}
 	}
-	actions, err := a.client.Table(a.ctx, job.ID, "action", part)
+	actions, err := a.client.ActionTable(a.ctx, job.ID, part)
 	if err != nil {
 		return err
 	}
@@ -56,12 +56,8 @@ func (f *outputFlags) describeActions(a *app, page sheet, job *wire.Job, model *
 	}
 	page.row()
 	page.row("state", heading, "value")
-	for i, action := range actions.Data {
-		text := "(ended)"
-		if action >= 0 {
-			text = label(actions.Of, int(action))
-		}
-		page.row(label(actions.Labels[actions.Axes[0]], i), text, decimal(values.Data[i]))
+	for i, action := range actions {
+		page.row(label(values.Labels["state"], i), fmt.Sprint(cmp.Or[any](action, "(ended)")), decimal(values.Data[i]))
 	}
 	if cut {
 		page.row(fmt.Sprintf("and %d more; choose with --states", model.States-shownRows))

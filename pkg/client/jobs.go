@@ -7,10 +7,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/wire"
@@ -127,24 +125,4 @@ func (c *Client) Cancel(ctx context.Context, id string) (*wire.Job, error) {
 // DeleteJob deletes a job and its tables.
 func (c *Client) DeleteJob(ctx context.Context, id string) error {
 	return c.delete(ctx, route("jobs", id))
-}
-
-// Table reads a part of a job's table. It ignores part.Format.
-func (c *Client) Table(ctx context.Context, jobID, name string, part wire.GetTableParams) (*wire.Table, error) {
-	part.Format = wire.TableFormatJSON
-	return call[wire.Table](ctx, c, tableRequest(jobID, name, part), nil)
-}
-
-// WriteTable streams a part of a job's table to w, in part.Format.
-func (c *Client) WriteTable(ctx context.Context, w io.Writer, jobID, name string, part wire.GetTableParams) error {
-	return c.copy(ctx, w, tableRequest(jobID, name, part))
-}
-
-func tableRequest(jobID, name string, part wire.GetTableParams) request {
-	query := queryOf("format", string(part.Format))
-	query["states"] = part.States
-	if part.T != nil {
-		query.Set("t", strconv.Itoa(*part.T))
-	}
-	return request{method: http.MethodGet, path: route("jobs", jobID, "tables", name), query: query}
 }

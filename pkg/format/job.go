@@ -191,7 +191,7 @@ func setsOf(m mdp.Model) (states, actions set) {
 }
 
 // readPolicyActions reads an action for each state. For a state that has ended it takes what act and
-// the action table give there: null or -1.
+// any form of the action table give there.
 func readPolicyActions(j *text.JSON, states, actions set) []int32 {
 	chosen := slices.Repeat([]int32{-1}, states.Count)
 	states.each(j, func(s int) {
@@ -201,7 +201,7 @@ func readPolicyActions(j *text.JSON, states, actions set) []int32 {
 		l := readLabel(j)
 		if a, err := actions.find(l); err == nil {
 			chosen[s] = int32(a)
-		} else if l != (label{id: -1}) {
+		} else if l != (label{id: -1}) && l != (label{id: noID}) && l != (label{named: true}) {
 			check(j, err)
 		}
 	})

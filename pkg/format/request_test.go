@@ -90,7 +90,7 @@ func TestActAndStepOnATabularModel(t *testing.T) {
 func TestTables(t *testing.T) {
 	m := tabular(t, machine, "")
 	axes := []infer.Axis{{Name: "t", Labels: mdp.Labels{Count: 1}}, {Name: "state", Labels: m.States}}
-	odd, _ := mdp.Named([]string{"007", "1-2", "12", `a,"b`})
+	odd, _ := mdp.Named([]string{"007", "1-2", "-12", `a,"b`})
 	values := &infer.Table{Axes: axes, Data: []float64{0.1, math.Inf(-1)}}
 	actions := &infer.Table{Axes: axes[1:], Data: []float64{1, -1}, Of: &m.Actions}
 	for _, c := range []struct {
@@ -101,7 +101,7 @@ func TestTables(t *testing.T) {
 		{actions, "json", `{"axes":["state"],"shape":[2],"labels":{"state":["new","worn"]},"of":["run","=fix"],"data":[1,-1]}` + "\n"},
 		{values, "csv", "t,state,value\n0,new,0.1\n0,worn,-Infinity\n"},
 		{actions, "csv", "state,value\nnew,'=fix\nworn,\n"},
-		{&infer.Table{Axes: []infer.Axis{{Name: "state", Labels: odd}}, Data: make([]float64, 4)}, "csv", "state,value\n'007,0\n'1-2,0\n12,0\n\"a,\"\"b\",0\n"},
+		{&infer.Table{Axes: []infer.Axis{{Name: "state", Labels: odd}}, Data: make([]float64, 4)}, "csv", "state,value\n'007,0\n'1-2,0\n-12,0\n\"a,\"\"b\",0\n"},
 		{actions, "npy", string(array([]int32{1, -1}))},
 	} {
 		var got bytes.Buffer

@@ -1,17 +1,12 @@
 package format
 
 import (
-	"bufio"
-	"encoding/csv"
 	"io"
-	"regexp"
-	"slices"
-	"strconv"
+	"math"
 
+	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
-	"github.com/inferplan/inferplan/pkg/format/internal/npy"
-	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
 
 // TableTypes gives the media type of each form that WriteTable takes.
@@ -21,7 +16,11 @@ var TableTypes = map[string]string{
 	"npy":  "application/x-npy",
 }
 
-// WriteTable writes a table as "json", "csv" or "npy".
+// noID stands for no action in an array of ids, where -1 could be an id.
+const noID = math.MinInt64
+
+// WriteTable writes a table as "json", "csv" or "npy". An entry that is an action is written so that a
+// request reads it as the same action: as its index only where requests take indices, and else as its label.
 func WriteTable(w io.Writer, t *infer.Table, form string) error {
 	switch form {
 	case "json":
@@ -42,128 +41,65 @@ func shapeOf(t *infer.Table) []int {
 	return shape
 }
 
-// writeNPY writes floats, or integers where the entries are indices.
-func writeNPY(w io.Writer, t *infer.Table) error {
-	if t.Of == nil {
-		return npy.Write(w, shapeOf(t), t.Data)
+// numberBytes is the most that a number takes as text, with its separator.
+const numberBytes = 26
+
+// labelBytes is about the most that one of the labels takes as text.
+func labelBytes(l *mdp.Labels) int {
+	longest := 0
+	if l != nil {
+		for _, name := range l.Names {
+			longest = max(longest, len(name))
+		}
 	}
-	indices := make([]int32, len(t.Data))
-	for i, x := range t.Data {
-		indices[i] = int32(x)
-	}
-	return npy.Write(w, shapeOf(t), indices)
+	return numberBytes + longest
 }
 
-func hasLabels(l *mdp.Labels) bool { return l != nil && (l.Names != nil || l.IDs != nil) }
-
-func writeJSON(w io.Writer, t *infer.Table) error {
-	shape := shapeOf(t)
-	head := appendList([]byte(`{"axes":`), len(shape), func(dst []byte, k int) []byte { return text.AppendString(dst, t.Axes[k].Name) })
-	head = appendList(append(head, `,"shape":`...), len(shape), func(dst []byte, k int) []byte { return strconv.AppendInt(dst, int64(shape[k]), 10) })
-	labelled := slices.DeleteFunc(slices.Clone(t.Axes), func(a infer.Axis) bool { return !hasLabels(&a.Labels) })
-	head = appendObject(append(head, `,"labels":`...), len(labelled), func(dst []byte, k int) (string, []byte) {
-		return labelled[k].Name, AppendLabels(dst, &labelled[k].Labels)
-	})
-	if hasLabels(t.Of) {
-		head = AppendLabels(append(head, `,"of":`...), t.Of)
-	}
-	out := bufio.NewWriterSize(w, min(len(head)+24*len(t.Data), 64<<10))
-	// A bufio.Writer keeps its first error, so only some writes need to be checked.
-	_, _ = out.Write(append(head, `,"data":`...))
-	if err := writeNested(out, shape, t.Data); err != nil {
+// writeCells writes head, and then n cells of up to about cellBytes each. It renders a few blocks of
+// them at a time, on all cores.
+func writeCells(w io.Writer, head []byte, n, cellBytes int, render func(dst []byte, lo, hi int) []byte) error {
+	const blockBytes, blocksPerWorker = 256 << 10, 4
+	if _, err := w.Write(head); err != nil {
 		return err
 	}
-	_, _ = out.WriteString("}\n")
-	return out.Flush()
+	grain := max(1, blockBytes/cellBytes)
+	blocks := make([][]byte, blocksPerWorker*par.Workers())
+	for first := 0; first < n; first += len(blocks) * grain {
+		cells := min(n-first, len(blocks)*grain)
+		par.For(cells, grain, func(_, lo, hi int) {
+			if blocks[lo/grain] == nil {
+				blocks[lo/grain] = make([]byte, 0, (hi-lo)*cellBytes)
+			}
+			blocks[lo/grain] = render(blocks[lo/grain][:0], first+lo, first+hi)
+		})
+		for _, block := range blocks[:(cells+grain-1)/grain] {
+			if _, err := w.Write(block); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-func writeNested(out *bufio.Writer, shape []int, data []float64) error {
-	if len(shape) == 0 {
-		_, err := out.Write(AppendFloat(out.AvailableBuffer(), data[0]))
-		return err
+// position is a cell's index on each axis.
+type position []int
+
+func positionOf(cell int, shape []int) position {
+	at := make(position, len(shape))
+	for k := len(shape) - 1; k >= 0; k-- {
+		at[k], cell = cell%shape[k], cell/shape[k]
 	}
-	_ = out.WriteByte('[')
-	stride := len(data) / max(shape[0], 1)
-	for i := range shape[0] {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		if err := writeNested(out, shape[1:], data[i*stride:(i+1)*stride]); err != nil {
-			return err
-		}
-	}
-	return out.WriteByte(']')
+	return at
 }
 
-// writeCSV writes one line for each entry: its label on each axis, then its value.
-func writeCSV(w io.Writer, t *infer.Table) error {
-	out := csv.NewWriter(w)
-	record := make([]string, len(t.Axes)+1)
-	for k, axis := range t.Axes {
-		record[k] = axis.Name
-	}
-	record[len(t.Axes)] = "value"
-	if err := out.Write(record); err != nil {
-		return err
-	}
-	cells := make([]labelCells, len(record))
-	for k := range t.Axes {
-		cells[k] = newLabelCells(&t.Axes[k].Labels)
-	}
-	cells[len(t.Axes)] = newLabelCells(t.Of)
-	var number []byte
-	for i, x := range t.Data {
-		for k := len(t.Axes) - 1; k >= 0; k-- {
-			count := t.Axes[k].Labels.Count
-			record[k], i = cells[k].cell(i%count), i/count
+// advance moves to the next cell, and returns the number of axes that start again.
+func (at position) advance(shape []int) (wrapped int) {
+	for k := len(at) - 1; k >= 0; k-- {
+		if at[k]++; at[k] < shape[k] {
+			break
 		}
-		if t.Of != nil {
-			record[len(t.Axes)] = cells[len(t.Axes)].cell(int(x))
-		} else {
-			number = text.AppendDecimal(number[:0], x)
-			record[len(t.Axes)] = string(number)
-		}
-		if err := out.Write(record); err != nil {
-			return err
-		}
+		at[k] = 0
+		wrapped++
 	}
-	out.Flush()
-	return out.Error()
-}
-
-// labelCells is the text of each of a set's labels in a CSV.
-type labelCells []string
-
-var (
-	formula     = regexp.MustCompile(`^(\s*[-=+@＝＋－＠]|[\t\r\n'])`)
-	numeric     = regexp.MustCompile(`^\d[-\d/:.,%eE+]*$`)
-	plainNumber = regexp.MustCompile(`^(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?$`)
-)
-
-// changesInSpreadsheet reports whether a name would run as a formula, or turn into a date or another
-// number, as 1-2 and 007 do.
-func changesInSpreadsheet(name string) bool {
-	return formula.MatchString(name) || numeric.MatchString(name) && !plainNumber.MatchString(name)
-}
-
-// newLabelCells puts an apostrophe, a spreadsheet's own mark for text, before any name that needs it.
-func newLabelCells(l *mdp.Labels) labelCells {
-	if l == nil {
-		return nil
-	}
-	cells := make(labelCells, l.Count)
-	for i := range cells {
-		if cells[i] = l.Text(i); l.Names != nil && changesInSpreadsheet(cells[i]) {
-			cells[i] = "'" + cells[i]
-		}
-	}
-	return cells
-}
-
-// cell returns the text of member i, which is empty for -1.
-func (c labelCells) cell(i int) string {
-	if i < 0 {
-		return ""
-	}
-	return c[i]
+	return wrapped
 }

@@ -139,6 +139,9 @@ func (s set) find(l label) (int, error) {
 		if i, ok = s.Index(l.name); !ok {
 			i, ok = s.Index(norm.NFC.String(l.name))
 		}
+		if name, marked := strings.CutPrefix(l.name, "'"); !ok && marked { // as a table's CSV marks text
+			i, ok = s.Index(name)
+		}
 	} else {
 		i, ok = s.Number(l.id)
 	}

@@ -219,7 +219,7 @@ type Criterion string
 
 // GivenPolicy Exactly one of `job_id`, `actions` and `probabilities`.
 type GivenPolicy struct {
-	// Actions By state.
+	// Actions By state. Where the episode has ended: null, or what the `action` table has there.
 	Actions any    `json:"actions,omitempty,omitzero"`
 	JobID   string `json:"job_id,omitempty,omitzero"`
 
@@ -608,13 +608,14 @@ type Table struct {
 	// Axes Example: ["t","state","action"]
 	Axes []string `json:"axes"`
 
-	// Data Nested lists of `Number`, one level for each axis.
+	// Data Nested lists of `Number`, one level for each axis. In `action`, a step's entries can be sent back as `policy.actions`:
+	// they are indices, unless some action is labelled by an integer. Then there is no `of`, and they are labels, with null for none.
 	Data Cells `json:"data"`
 
 	// Labels By axis. An axis is absent where its members go by their index.
 	Labels map[string][]Label `json:"labels,omitempty,omitzero"`
 
-	// Of Where entries index named things, such as actions: their labels. An entry of -1 is none.
+	// Of In `action`, where the entries are indices: each action's label. An entry of -1 is none.
 	Of    []Label `json:"of,omitempty,omitzero"`
 	Shape []int   `json:"shape"`
 }

@@ -1,5 +1,5 @@
-/** @import {Job, Model} from "./types.js" */
-import { decodeJson, decodeNpy, decodeTable } from "./decode.js";
+/** @import {Job, Label, Model} from "./types.js" */
+import { decodeActions, decodeJson, decodeNpy, decodeTable } from "./decode.js";
 import { askForToken, savedToken } from "./token.js";
 
 /** A refusal, in the server's own words. */
@@ -70,6 +70,9 @@ export const cancelJob = (id) => call(`${jobPath(id)}/cancel`, { method: "POST" 
 /** @param {string} id */
 export const deleteJob = (id) => call(jobPath(id), { method: "DELETE" });
 
+/** One such label makes the action table hold labels instead of indices. @param {Label} label */
+const isInteger = (label) => /^(0|-?[1-9]\d*)$/.test(String(label));
+
 /**
  * A reader of one job's tables.
  * @param {string} id
@@ -79,11 +82,15 @@ export function tablesOf(id, signal) {
   /** @typedef {Record<string, string>} Query */
   /** @param {string} name @param {Query} query */
   const get = (name, query) => call(`${jobPath(id)}/tables/${encodeURIComponent(name)}?${new URLSearchParams(query)}`, { signal });
+  /** Only the entries, which need no parsing. @param {string} name @param {Query} query */
+  const entries = async (name, query) => decodeNpy(await (await get(name, { ...query, format: "npy" })).arrayBuffer());
   return {
+    entries,
     /** With axes and labels. @param {string} name @param {Query} [query] */
     labelled: async (name, query = {}) => decodeTable(await (await get(name, query)).text()),
-    /** Only the entries, which need no parsing. @param {string} name @param {Query} query */
-    entries: async (name, query) => decodeNpy(await (await get(name, { ...query, format: "npy" })).arrayBuffer()),
+    /** Each state's action, as an index. @param {Query} query @param {Label[]} [labels] the actions', if they have any */
+    actions: async (query, labels) =>
+      labels?.some(isInteger) ? decodeActions(await (await get("action", query)).text(), labels) : entries("action", query),
     /** @param {string} name @param {Query} query */
     file: async (name, query) => (await get(name, query)).blob(),
   };

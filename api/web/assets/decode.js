@@ -1,4 +1,4 @@
-/** @import {Table} from "./types.js" */
+/** @import {Label, Table} from "./types.js" */
 
 /**
  * Reads the entries of a .npy file as the server writes it: version 1, of float64 or int32.
@@ -22,13 +22,22 @@ const isRounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(va
  */
 export function decodeJson(text) {
   const reply = JSON.parse(text);
-  const lists = Object.values(reply.labels ?? {});
-  if (lists.some((labels) => Array.isArray(labels) && labels.some(isRounded))) {
-    /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
-    const keepDigits = (_, value, context) => (isRounded(value) ? (context?.source ?? value) : value);
-    reply.labels = JSON.parse(text, keepDigits).labels;
-  }
-  return reply;
+  const lists = [...Object.values(reply.labels ?? {}), reply.result?.plan, reply.data];
+  if (!lists.some((labels) => Array.isArray(labels) && labels.some(isRounded))) return reply;
+  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
+  const keepDigits = (_, value, context) => (isRounded(value) && /^-?\d+$/.test(context?.source ?? "") ? context?.source : value);
+  return JSON.parse(text, keepDigits);
+}
+
+/**
+ * Reads one step of an action table as indices, with -1 for a state that has ended.
+ * @param {string} text @param {Label[]} labels the actions'
+ */
+export function decodeActions(text, labels) {
+  const { of, data } = decodeJson(text);
+  if (of) return Int32Array.from(data);
+  const indices = new Map(labels.map((label, a) => [label, a]));
+  return Int32Array.from(data, (label) => indices.get(label) ?? -1);
 }
 
 /** @param {string} text @returns {Table} */

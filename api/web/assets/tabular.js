@@ -20,6 +20,7 @@ const MOST_TIMELINE_STEPS = 2000;
  * @property {number} states
  * @property {(s: number) => Label} label
  * @property {string[]} actions
+ * @property {Label[] | undefined} actionLabels as the server gives them
  * @property {number | undefined} horizon
  * @property {() => Record<string, string>} step the query for the chosen step
  */
@@ -60,7 +61,7 @@ function statesCard(scene, onselect) {
   const { job, tables } = scene;
   /** @param {string} name */
   async function load(name) {
-    const best = job.tables.includes("action") ? tables.entries("action", scene.step()) : undefined;
+    const best = job.tables.includes("action") ? tables.actions(scene.step(), scene.actionLabels) : undefined;
     const [data, actions] = await Promise.all([name === "action" && best ? best : tables.entries(name, scene.step()), best]);
     return statesPicture(scene, name, data, actions);
   }
@@ -122,7 +123,18 @@ export async function tabularCards(job, model, tables, signal) {
   const slider = el("input", { type: "range", name: "step", min: "0", max: String((horizon ?? 1) - 1), value: "0" });
   const position = el("output", {}, `0 of ${slider.max}`);
   /** @type {Scene} */
-  const scene = { job, tables, signal, layout: model?.layout, states: count, label, actions, horizon, step: () => ({ t: slider.value }) };
+  const scene = {
+    job,
+    tables,
+    signal,
+    layout: model?.layout,
+    states: count,
+    label,
+    actions,
+    actionLabels: sample.labels.action,
+    horizon,
+    step: () => ({ t: slider.value }),
+  };
 
   const byState = statesCard(scene, (s) => byAction.turnTo(s));
   const byAction = actionsCard(scene, (s) => byState.map.point(s));

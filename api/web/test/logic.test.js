@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { decodeTable } from "../assets/decode.js";
+import { decodeActions, decodeJson, decodeTable } from "../assets/decode.js";
 import { jobRequest } from "../assets/request.js";
 import { number } from "../assets/words.js";
 
@@ -24,6 +24,14 @@ test("a table keeps infinite entries and its labels", () => {
   const table = decodeTable('{"axes":["state","action"],"shape":[2,1],"labels":{"state":[7,9]},"data":[[1e300],["-Infinity"]]}');
   assert.deepEqual([...table.data], [1e300, -Infinity]);
   assert.deepEqual(table.labels.state, [7, 9]);
+});
+
+test("an action table gives indices, whatever it holds", () => {
+  assert.deepEqual([...decodeActions('{"of":["a","b"],"data":[1,-1]}', ["a", "b"])], [1, -1]);
+  assert.deepEqual([...decodeActions('{"data":[-1,1,null]}', [-1, 0, 1])], [0, 2, -1]);
+  assert.deepEqual([...decodeActions('{"data":["0","stop",null]}', ["stop", "0"])], [1, 0, -1]);
+  const { labels } = decodeJson('{"labels":{"action":[9007199254740992,9007199254740993]}}');
+  assert.deepEqual([...decodeActions('{"data":[9007199254740993]}', labels.action)], [1]);
 });
 
 test("a request has only the fields that apply", () => {

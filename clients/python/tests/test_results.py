@@ -43,6 +43,20 @@ def test_a_solve_with_a_horizon(client: inferplan.Client, model: inferplan.Model
     assert client.job(result.id).value == 3
 
 
+@pytest.mark.parametrize("actions", [[0, 1, 2], [1, 2, 3], [-1, 0, 1], [2**60, 2**60 + 1, 2**61], ["2", "stop", "0"]])
+def test_actions_mean_the_same_when_sent_back(client: inferplan.Client, actions: list[int] | list[str]) -> None:
+    rows = [
+        {"state": s, "action": action, "next_state": s + 1, "prob": 1, "reward": int(a == s)}
+        for s in range(3)
+        for a, action in enumerate(actions)
+    ]
+    result = client.solve({"transitions": rows}, end_states=[3], initial=0)
+    by_state = [result.to_pandas()["action"], result.to_pandas("action")["action"]]
+    assert by_state[0].tolist() == by_state[1].tolist() == result.act([0, 1, 2, 3]) == [*actions, None]
+    for policy in (result.table("action"), *by_state):
+        assert client.evaluate(result.model, policy).expected_return == pytest.approx(3)
+
+
 def test_names_stay_text_in_a_notebook(client: inferplan.Client, model: inferplan.Model) -> None:
     result = client.solve(model, horizon="infinite", discount=0.5)
     assert "<th>&lt;b&gt;home</th><td>3</td><td>go</td>" in result._repr_html_()

@@ -115,12 +115,12 @@ class Result:
             return pd.DataFrame(rows, columns=heading).set_index(heading[0])
         if not self._has_policy:
             return pd.DataFrame([dict(self._facts())])
-        action = self.table("action", t)
+        action = _actions(self._labelled("action", t))
         values = self.table("v", t)[: len(action)]
         index = pd.Index(self.states, name="state")
         if action.ndim == 2:
             index = pd.MultiIndex.from_product([range(len(action)), index], names=["t", "state"])
-        named = pd.Series(_named(action.ravel(), self.actions), index, dtype=object)
+        named = pd.Series(action.ravel(), index, dtype=object)
         return pd.DataFrame({"v": values.ravel(), "action": named}, index)
 
     def delete(self) -> None:
@@ -160,7 +160,7 @@ class Result:
     def _preview(self) -> str:
         count, t = self.model.info["states"], self._first_step
         states = list(self.model.info.get("labels", {}).get("states", range(count))[:_PREVIEW])
-        actions = _named(self.table("action", t, states), self.actions)
+        actions = _actions(self._labelled("action", t, states))
         rows = zip(states, self.table("v", t, states).tolist(), actions, strict=True)
         caption = f"{len(states)} of {count:,} states" + ("" if t is None else " at step 0")
         return html_table(caption, [("state", "v", "action"), *rows], header=True)
@@ -168,6 +168,10 @@ class Result:
     def _table_request(self, name: str, form: str, t: int | None, states: Sequence[Any] | None) -> Request:
         chosen = None if states is None else to_json([label(state) for state in states])
         return Request("GET", path("jobs", self.id, "tables", name), query={"format": form, "t": t, "states": chosen})
+
+    def _labelled(self, name: str, t: int | None, states: Sequence[Any] | None = None) -> Any:
+        """Fetches a table as JSON, which has its labels."""
+        return self._transport.json(self._table_request(name, "json", t, states))
 
     def _labels(self, members: str, table: str, axis: str) -> Sequence[Any]:
         info = self.model.info
@@ -178,22 +182,21 @@ class Result:
         # A model's description cuts long lists short, but a table has them whole.
         t = self._first_step if self.model.is_tabular else None
         one_state = self.states[:1] if self.model.is_tabular and axis == "action" else None
-        answer = self._transport.json(self._table_request(table, "json", t, one_state))
-        return _axes(answer)[axis]
+        return _axes(self._labelled(table, t, one_state))[axis]
 
     def _frame(self, name: str, t: int | None) -> pd.DataFrame:
         """Returns a table with its actions as columns, if it has that axis among others."""
         import pandas as pd
 
-        answer = self._transport.json(self._table_request(name, "json", t, None))
-        axes, data = _axes(answer), np.array(answer["data"], dtype=float)
+        answer = self._labelled(name, t)
+        axes = _axes(answer)
         columns: Any = [name]
         if len(axes) > 1 and answer["axes"][-1] == "action":
             columns = pd.Index(axes.pop("action"), name="action")
         index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
-        values = _named(data.astype(int), answer["of"]) if "of" in answer else data
+        values = _actions(answer) if name == "action" else np.array(answer["data"], dtype=float)
         flat = index if len(axes) > 1 else index.get_level_values(0)
-        return pd.DataFrame(values.reshape(len(index), len(columns)), flat, columns)
+        return pd.DataFrame(values.reshape(len(index), len(columns)), flat, columns, values.dtype)
 
 
 def _numbers(fields: dict[str, Any]) -> dict[str, Any]:
@@ -205,6 +208,8 @@ def _axes(table: dict[str, Any]) -> dict[str, Sequence[Any]]:
     return {axis: labels.get(axis, range(n)) for axis, n in zip(table["axes"], table["shape"], strict=True)}
 
 
-def _named(indices: NDArray[Any], labels: Sequence[Any]) -> NDArray[Any]:
-    """Returns the labels at some indices, with None for -1."""
-    return np.asarray(np.array([*labels, None], dtype=object)[indices])
+def _actions(table: dict[str, Any]) -> NDArray[Any]:
+    """Returns the labels in an action table, with None where the episode has ended."""
+    if "of" not in table:
+        return np.array(table["data"], dtype=object)
+    return np.asarray(np.array([*table["of"], None], dtype=object)[np.array(table["data"], dtype=int)])

@@ -2,34 +2,43 @@ package npy
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
-	"strings"
+	"strconv"
 )
 
 // Write writes a row-major array, straight from its memory.
 func Write[T float64 | int32 | int64](w io.Writer, shape []int, data []T) error {
-	const alignment, lead = 64, len(Magic) + 4
-	order, code := ">", "f8"
-	if littleEndian {
-		order = "<"
-	}
+	code := "f8"
 	switch any(data).(type) {
 	case []int32:
 		code = "i4"
 	case []int64:
 		code = "i8"
 	}
-	var axes string
-	for _, n := range shape {
-		axes += fmt.Sprintf("%d,", n)
-	}
-	header := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }", order, code, axes)
-	header += strings.Repeat(" ", alignment-1-(lead+len(header))%alignment) + "\n"
-	head := binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(len(header)))
-	if _, err := w.Write(append(head, header...)); err != nil {
+	if _, err := w.Write(Header(code, shape)); err != nil {
 		return err
 	}
 	_, err := w.Write(view[byte](data))
 	return err
+}
+
+// Header returns what comes before the entries of a row-major array in the machine's byte order.
+// code is NumPy's name for their type, such as f8.
+func Header(code string, shape []int) []byte {
+	const alignment, lead = 64, len(Magic) + 4
+	order := byte('>')
+	if littleEndian {
+		order = '<'
+	}
+	head := append(make([]byte, 0, 2*alignment), Magic+"\x01\x00\x00\x00{'descr': '"...)
+	head = append(append(append(head, order), code...), "', 'fortran_order': False, 'shape': ("...)
+	for _, n := range shape {
+		head = append(strconv.AppendInt(head, int64(n), 10), ',')
+	}
+	for head = append(head, "), }"...); (len(head)+1)%alignment != 0; {
+		head = append(head, ' ')
+	}
+	head = append(head, '\n')
+	binary.LittleEndian.PutUint16(head[lead-2:], uint16(len(head)-lead))
+	return head
 }
