@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/rs/cors"
-
-	"github.com/inferplan/inferplan/api/web"
 )
 
 // Access says who may use the API and the metrics. The probes, the spec and the pages hold no data and
@@ -77,7 +75,7 @@ func (a *Access) admit(reply http.Header, r *http.Request) error {
 	if a.Token == "" && !a.knowsHost(r.Host) {
 		return problemf(http.StatusForbidden, "a server with no token does not answer to the host %.100q; start it with --allow-host or --token", r.Host)
 	}
-	if !strings.HasPrefix(path, "/v1/") && path != "/metrics" && path != web.ChartPath {
+	if !strings.HasPrefix(path, "/v1/") && path != "/metrics" && path != ChartPath {
 		reply["X-Frame-Options"] = deny
 		return nil
 	}
@@ -143,6 +141,6 @@ func (a *Access) checkToken(reply http.Header, r *http.Request) error {
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
 func onlyReads(r *http.Request) bool {
-	asks := strings.HasSuffix(r.URL.Path, "/act") || strings.HasSuffix(r.URL.Path, "/step") || r.URL.Path == web.ChartPath
+	asks := strings.HasSuffix(r.URL.Path, "/act") || strings.HasSuffix(r.URL.Path, "/step") || r.URL.Path == ChartPath
 	return r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodPost && asks
 }

@@ -15,10 +15,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
-	"github.com/swaggest/swgui/v5emb"
 
 	"github.com/inferplan/inferplan"
-	"github.com/inferplan/inferplan/api/web"
 	"github.com/inferplan/inferplan/pkg/jobs"
 	"github.com/inferplan/inferplan/pkg/store"
 )
@@ -28,11 +26,16 @@ type Config struct {
 	Store  store.Config
 	Jobs   jobs.Config
 	Access Access
+	// Pages serves /, /assets/, /docs and ChartPath, as web.Handler does; nil for none.
+	Pages http.Handler
 
 	// Patience is how long a client may stall while it sends a request or takes a reply; 0 for 30 s.
 	Patience time.Duration
 	Logger   *slog.Logger // nil for slog.Default
 }
+
+// ChartPath is where the dashboard posts data to be drawn. Unlike the other pages it needs a token.
+const ChartPath = "/chart"
 
 // handlers implements the generated ServerInterface.
 type handlers struct {
@@ -46,7 +49,7 @@ type handlers struct {
 	deriving chan struct{}   // held while a large table is derived
 }
 
-func (h *handlers) router(access Access) http.Handler {
+func (h *handlers) router(access Access, pages http.Handler) http.Handler {
 	router := chi.NewRouter()
 	router.Use(h.observe, access.guard(h), middleware.GetHead)
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -58,14 +61,12 @@ func (h *handlers) router(access Access) http.Handler {
 		h.fail(w, r, problemf(http.StatusMethodNotAllowed, "this route takes %s, not %.20s", allowed, r.Method))
 	})
 
-	docs := v5emb.New("inferplan", "/openapi.yaml", "/docs/")
-	router.Method(http.MethodGet, "/docs", docs)
-	router.Method(http.MethodGet, "/docs/*", docs)
-	dashboard := web.Handler()
-	router.Method(http.MethodGet, "/", dashboard)
-	router.Method(http.MethodGet, "/assets/*", dashboard)
-	router.Method(http.MethodPost, web.ChartPath, dashboard)
-
+	if pages != nil {
+		for _, pattern := range []string{"/", "/assets/*", "/docs", "/docs/*"} {
+			router.Method(http.MethodGet, pattern, pages)
+		}
+		router.Method(http.MethodPost, ChartPath, pages)
+	}
 	return HandlerWithOptions(h, ChiServerOptions{
 		BaseRouter:  router,
 		Middlewares: []MiddlewareFunc{h.knownQuery},

@@ -46,7 +46,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 	s := &Server{handlers: h}
 	h.stopping, s.endWaiting = context.WithCancel(context.Background())
 	s.http = &http.Server{
-		Handler:           h.router(c.Access),
+		Handler:           h.router(c.Access, c.Pages),
 		ReadHeaderTimeout: h.patience / 3,
 		IdleTimeout:       4 * h.patience,
 		MaxHeaderBytes:    maxHeaderBytes,

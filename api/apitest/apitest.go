@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/inferplan/inferplan/api"
+	"github.com/inferplan/inferplan/api/web"
 )
 
 // Start serves on a free loopback port until stop is called. Like httptest.NewServer, it panics on failure.
 func Start(c api.Config) (url string, stop func()) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Pages = web.Handler()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(err)
 	server, err := api.Open(context.Background(), c)

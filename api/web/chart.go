@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"time"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -23,7 +22,6 @@ const (
 	maxChartBytes    = 32 << 10
 	minSide, maxSide = 100, 4000
 	maxMagnitude     = 1e100 // the search for round ticks squares a range
-	chartPatience    = 30 * time.Second
 )
 
 // chart is a line chart or, if it has Categories, a chart of horizontal bars.
@@ -47,8 +45,8 @@ type rgb [3]uint8
 
 func (c rgb) RGBA() (r, g, b, a uint32) { return color.RGBA{c[0], c[1], c[2], 255}.RGBA() }
 
+// serveChart answers the description of a chart with its SVG.
 func serveChart(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(chartPatience))
 	var c chart
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxChartBytes)).Decode(&c)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/inferplan/inferplan/api"
 	"github.com/inferplan/inferplan/api/web"
 )
 
@@ -28,7 +29,7 @@ func TestCharts(t *testing.T) {
 		{"too long", size + `"xLabel": "` + strings.Repeat("x", 1<<16) + `"`, 400, "too large"},
 	} {
 		reply := httptest.NewRecorder()
-		web.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, web.ChartPath, strings.NewReader("{"+c.body+"}")))
+		web.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodPost, api.ChartPath, strings.NewReader("{"+c.body+"}")))
 		if reply.Code != c.status || !strings.Contains(reply.Body.String(), c.want) {
 			t.Errorf("%s: got %d %.300s; want %d with %q", c.name, reply.Code, reply.Body, c.status, c.want)
 		}

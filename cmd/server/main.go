@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/inferplan/inferplan/api"
+	"github.com/inferplan/inferplan/api/web"
 )
 
 func main() {
@@ -36,7 +37,7 @@ func run(ctx context.Context, f *flags, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	config.Logger = log
+	config.Logger, config.Pages = log, web.Handler()
 	certificate, err := f.certificate()
 	if err != nil {
 		return err
