@@ -126,7 +126,7 @@ func (sol *solution) rebuildPlanner(ctx context.Context) (planner, error) {
 	case "":
 		return nil, mdp.TooLargef("states: what can follow this state could not be solved exactly within step_time_limit_ms, and no approximate method takes this lambda and discount")
 	case infer.Search:
-		return newSearcher(sol.model, sol.settings, sol.learnt)
+		return newSearcher(ctx, sol.model, sol.settings, sol.learnt)
 	}
 	g, err := graph.Compile(ctx, sol.model, graph.For(sol.settings))
 	if err != nil {

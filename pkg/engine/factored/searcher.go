@@ -17,8 +17,8 @@ type searcher struct {
 	model *mdp.Factored
 }
 
-func newSearcher(m *mdp.Factored, s *infer.Settings, learnt []float64) (searcher, error) {
-	p, err := search.New(m, s)
+func newSearcher(ctx context.Context, m *mdp.Factored, s *infer.Settings, learnt []float64) (searcher, error) {
+	p, err := search.New(ctx, m, s)
 	if err == nil && len(learnt) > 0 {
 		err = p.Load(learnt)
 	}
@@ -34,8 +34,11 @@ func (p searcher) bytes() int64 { return search.Estimate(p.model) }
 // search gives most of the time to the planner's learning, which never converges. Its q is the
 // network's, and its other tables are frequencies in the simulated episodes.
 func (sol *solution) search(ctx context.Context) error {
-	p, err := newSearcher(sol.model, sol.settings, nil)
-	if err != nil {
+	p, err := newSearcher(ctx, sol.model, sol.settings, nil)
+	if interrupted(err) {
+		sol.result.Stop = stopOf(ctx)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	sol.prove(ctx, nil)

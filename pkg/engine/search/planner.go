@@ -39,16 +39,21 @@ type Planner struct {
 	idle   team
 }
 
-// New compiles m. Of the settings it reads Horizon, Discount, Lookahead, Seed and MemoryLimit.
-func New(m *mdp.Factored, s *infer.Settings) (*Planner, error) {
+// New compiles m. Of the settings it reads Horizon, Discount, Lookahead, Seed and MemoryLimit. If ctx
+// ends first it returns ctx's error.
+func New(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*Planner, error) {
 	if need := Estimate(m); s.MemoryLimit > 0 && need > s.MemoryLimit {
 		return nil, mdp.TooLargef("method search needs about %d MB for this model, and the limit is %d MB", need>>20, s.MemoryLimit>>20)
 	}
+	c, err := circuit.Compile(ctx, m)
+	if err != nil {
+		return nil, err
+	}
 	p := &Planner{
-		problem: problem{m, circuit.Compile(m), m.Initial(), s.Horizon, depthOf(s), float32(s.Discount)},
+		problem: problem{model: m, circuit: c, initial: m.Initial(), horizon: s.Horizon, depth: depthOf(s), discount: float32(s.Discount)},
 		dice:    rand.New(rand.NewPCG(s.Seed, 1)),
 	}
-	p.learnt = valuenet.New(p.circuit.Features(), p.depth, p.circuit.PaysAtEnd(), p.dice)
+	p.learnt = valuenet.New(c.Features(), p.depth, c.PaysAtEnd(), p.dice)
 	return p, nil
 }
 

@@ -29,7 +29,7 @@ var greedy = search.Budget{Work: 1}
 
 func learn(tb testing.TB, m *mdp.Factored, s infer.Settings, work int64) *search.Planner {
 	tb.Helper()
-	p, err := search.New(m, &s)
+	p, err := search.New(tb.Context(), m, &s)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -267,9 +267,36 @@ func TestAvoidsAndReportsDeadEnds(t *testing.T) {
 
 func TestKeepsToTheMemoryLimit(t *testing.T) {
 	var refusal *mdp.InputError
-	_, err := search.New(trap(t), &infer.Settings{Horizon: 4, Options: infer.Options{MemoryLimit: 1000}})
+	_, err := search.New(t.Context(), trap(t), &infer.Settings{Horizon: 4, Options: infer.Options{MemoryLimit: 1000}})
 	if !errors.As(err, &refusal) || !refusal.TooLarge {
 		t.Errorf("got %v", err)
+	}
+}
+
+// fuse is a context that is cancelled once it has been asked so many times.
+type fuse struct {
+	context.Context
+	looks int
+}
+
+func (f *fuse) Err() error {
+	if f.looks--; f.looks < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCompilingStopsWhereverItIsCancelled(t *testing.T) {
+	m := searchtest.Random(t, searchtest.Shape{Variables: 4, Controls: 2, Noises: 1, MaxChanged: 1, Width: 3}, rand.New(rand.NewPCG(1, 1)))
+	for looks := 0; ; looks += 1 + looks/2 {
+		ctx := &fuse{t.Context(), looks}
+		_, err := search.New(ctx, m, &infer.Settings{Horizon: 4, Discount: 1})
+		if err == nil && ctx.looks >= 0 && looks > len(m.Variables) {
+			return
+		}
+		if !errors.Is(err, context.Canceled) {
+			t.Fatalf("cancelled after %d looks at the context: got %v", looks, err)
+		}
 	}
 }
 

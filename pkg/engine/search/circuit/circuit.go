@@ -4,8 +4,10 @@
 package circuit
 
 import (
+	"context"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -62,15 +64,25 @@ type draw struct {
 	chances      span  // of the others, in order
 }
 
-// Compile builds the circuit of m.
-func Compile(m *mdp.Factored) *Circuit {
-	source := newSource(m)
-	c := &Circuit{model: m}
-	c.declare()
-	t := newTabulator(c, source.builder.Graph(), source.roots())
+// Compile builds the circuit of m. If ctx ends first it returns ctx's error.
+func Compile(ctx context.Context, m *mdp.Factored) (*Circuit, error) {
+	c, work := &Circuit{model: m}, meter.New(ctx)
+	if !work.Run(func() {
+		c.declare()
+		c.addOutputs(work, newSource(work, m))
+		c.listMoves(work)
+	}) {
+		return nil, ctx.Err()
+	}
+	return c, nil
+}
+
+// addOutputs tabulates the source. The features, the rewards and the barriers come first, in that order.
+func (c *Circuit) addOutputs(work *meter.Meter, source *source) {
+	t := newTabulator(work, c, source.builder.Graph(), source.roots())
 	for _, v := range source.variables {
 		chances := t.outputs(v.marginals)
-		c.variables = append(c.variables, draw{v.index, m.Variables[v.index].Initial, chances.from, chances})
+		c.variables = append(c.variables, draw{v.index, c.model.Variables[v.index].Initial, chances.from, chances})
 	}
 	c.features = len(c.outputs)
 	c.rewards = t.sum(source.rewards)
@@ -89,8 +101,6 @@ func Compile(m *mdp.Factored) *Circuit {
 		c.coins = append(c.coins, assignment{v.index, v.usual})
 	}
 	c.dice = c.variables[source.coins:]
-	c.listMoves()
-	return c
 }
 
 // Bytes estimates the most memory that compiling m takes.

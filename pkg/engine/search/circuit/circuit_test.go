@@ -29,6 +29,15 @@ func eachModel(t *testing.T, seeds uint64, test func(*testing.T, *mdp.Factored, 
 	}
 }
 
+func compile(t *testing.T, m *mdp.Factored) *Circuit {
+	t.Helper()
+	c, err := Compile(t.Context(), m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 func dense(c *Circuit, parts ...[]valuenet.Term) []float64 {
 	x := make([]float64, c.features)
 	for _, terms := range parts {
@@ -58,7 +67,7 @@ func requireMarginals(t *testing.T, c *Circuit, features []float64, next [][]flo
 
 func TestOptionsAgreeWithTheModel(t *testing.T) {
 	eachModel(t, 4, func(t *testing.T, m *mdp.Factored, dice *rand.Rand) {
-		c, stepper := Compile(m), mdp.NewStepper(m)
+		c, stepper := compile(t, m), mdp.NewStepper(m)
 		machine, probe := c.NewMachine(), c.NewMachine()
 		var o Options
 		var step Step
@@ -90,7 +99,7 @@ func TestOptionsAgreeWithTheModel(t *testing.T) {
 func TestAdvanceDrawsFromTheModel(t *testing.T) {
 	const draws = 2000
 	eachModel(t, 1, func(t *testing.T, m *mdp.Factored, dice *rand.Rand) {
-		c, action := Compile(m), []mdp.Change{{Control: 1, Value: 1 - m.Controls[1].Default}}
+		c, action := compile(t, m), []mdp.Change{{Control: 1, Value: 1 - m.Controls[1].Default}}
 		_, next, err := m.Step(m.Initial(), m.Action(action))
 		if err != nil {
 			t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/search/valuenet"
 )
@@ -29,7 +30,7 @@ func (c *Circuit) defaultOf(control int32) int32 {
 	return c.model.Controls[control-c.first[expr.Control]].Default
 }
 
-func (c *Circuit) listMoves() {
+func (c *Circuit) listMoves(work *meter.Meter) {
 	var singles []assignment
 	for s := c.first[expr.Control]; s < c.first[expr.Noise]; s++ {
 		if len(c.signals[s].gates)+len(c.signals[s].outputs) == 0 {
@@ -46,6 +47,7 @@ func (c *Circuit) listMoves() {
 		sets = combinations(singles, 1, len(singles)+1)
 	}
 	for _, set := range sets {
+		work.Check()
 		c.moves = append(c.moves, c.newMove(set))
 	}
 }

@@ -3,6 +3,7 @@ package circuit
 import (
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -13,6 +14,7 @@ const averagingWork = 1 << 18
 
 // source holds the expressions that become a circuit's outputs.
 type source struct {
+	work     *meter.Meter
 	model    *mdp.Factored
 	builder  *expr.Builder
 	copier   *expr.Rewriter // from the model to the builder
@@ -34,9 +36,9 @@ type variableSource struct {
 	marginals, chances []expr.ID
 }
 
-func newSource(m *mdp.Factored) *source {
+func newSource(work *meter.Meter, m *mdp.Factored) *source {
 	b := expr.NewBuilder()
-	s := &source{model: m, builder: b, copier: expr.NewRewriter(m.Exprs, b)}
+	s := &source{work: work, model: m, builder: b, copier: expr.NewRewriter(m.Exprs, b)}
 	s.averager = expr.NewAverager(b, s.law, averagingWork+16*len(m.Exprs.Nodes))
 	for _, term := range s.split(expr.Add, s.copier.RewriteAll(m.Rewards)) {
 		if expected, ok := s.mean(term); ok {
@@ -82,6 +84,7 @@ func (s *source) addVariables() {
 
 // law returns the chances of a random variable's values, and nil for any other variable.
 func (s *source) law(v expr.Var) []expr.ID {
+	s.work.Check() // the averager asks at every step
 	switch v.Role {
 	case expr.Noise:
 		return s.copier.RewriteAll(s.model.Noises[v.Index].Prob)
@@ -97,7 +100,7 @@ func (s *source) random(x expr.ID) bool {
 
 // mean is the averager's, but goes on answering for certain expressions after its budget is spent.
 func (s *source) mean(x expr.ID) (expr.ID, bool) {
-	if !s.random(x) {
+	if s.work.Check(); !s.random(x) {
 		return x, true
 	}
 	return s.averager.Mean(x)

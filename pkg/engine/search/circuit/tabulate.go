@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 )
 
@@ -25,16 +26,20 @@ type function struct {
 // argument whenever the table would otherwise pass the limit.
 type tabulator struct {
 	*Circuit
+	work      *meter.Meter
 	limit     int
 	functions []*function // by node
 	wires     map[*function]*function
 	stored    map[string]int32
 }
 
-func newTabulator(c *Circuit, g *expr.Graph, roots []expr.ID) *tabulator {
+func newTabulator(work *meter.Meter, c *Circuit, g *expr.Graph, roots []expr.ID) *tabulator {
 	needed := g.Reach(roots...)
 	limit := min(max(entriesInAll/(len(needed)+1), 8), mostEntries)
-	t := &tabulator{c, limit, make([]*function, len(g.Nodes)), make(map[*function]*function), make(map[string]int32)}
+	t := &tabulator{
+		Circuit: c, work: work, limit: limit,
+		functions: make([]*function, len(g.Nodes)), wires: make(map[*function]*function), stored: make(map[string]int32),
+	}
 	c.codes = []int32{-1} // the table of every computed gate: it never equals the gate's code
 	for _, id := range needed {
 		switch node := &g.Nodes[id]; node.Op {
@@ -151,6 +156,7 @@ func (t *tabulator) tabulate(node expr.Node, args []*function) *function {
 	op, table := positional(node, len(args)), make([]float64, t.entries(args...))
 	digits, at, values := make([]int32, len(inputs)), make([]int32, len(args)), make([]float64, len(args))
 	for entry := range table {
+		t.work.Spend(len(args))
 		for a, f := range args {
 			values[a] = f.table[at[a]]
 		}
@@ -190,6 +196,7 @@ func (t *tabulator) wire(f *function) *function {
 }
 
 func (t *tabulator) tableGate(f *function) int32 {
+	t.work.Spend(len(f.table))
 	var values []float64
 	start, codes := int32(len(t.codes)), make(map[uint64]int32)
 	for _, x := range f.table {
@@ -269,6 +276,7 @@ func (t *tabulator) emit(functions []*function) span {
 
 // store returns where a table starts among the outputs'. Equal tables, which are common, share a place.
 func (t *tabulator) store(table []float64) int32 {
+	t.work.Spend(len(table))
 	entries := make([]float32, len(table))
 	for i, x := range table {
 		entries[i] = float32(defined(x))
