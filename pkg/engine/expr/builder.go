@@ -10,6 +10,7 @@ import (
 type Builder struct {
 	graph   Graph
 	ranges  []Interval    // by node
+	roles   []Role        // by node: the last role that it reads
 	latest  map[uint64]ID // by hash: the last node that has it
 	earlier []ID          // by node: the one before it with the same hash, or -1
 	arena   []ID          // room for arguments
@@ -20,6 +21,11 @@ const (
 	Zero ID = iota
 	One
 )
+
+// DecidedBy reports whether arg, a builder's node, is the result of op whatever the other arguments are.
+func (op Op) DecidedBy(arg ID) bool {
+	return arg == Zero && (op == And || op == Mul) || arg == One && op == Or
+}
 
 // NewBuilder returns a builder that holds only Zero and One.
 func NewBuilder() *Builder {
@@ -37,6 +43,9 @@ func (b *Builder) Node(id ID) *Node { return &b.graph.Nodes[id] }
 
 // Range bounds the values of id.
 func (b *Builder) Range(id ID) Interval { return b.ranges[id] }
+
+// Reads reports whether id reads a variable of the given role or a later one. The role must be after State.
+func (b *Builder) Reads(id ID, role Role) bool { return b.roles[id] >= role }
 
 // Constant returns the value of id, if it is a constant.
 func (b *Builder) Constant(id ID) (float64, bool) {
@@ -138,9 +147,13 @@ func (b *Builder) intern(node Node) ID {
 	if r.Lo == r.Hi && node.Op != Const {
 		return b.Const(r.Lo)
 	}
+	role := node.Var.Role
+	for _, arg := range node.Args {
+		role = max(role, b.roles[arg])
+	}
 	id := ID(len(b.graph.Nodes))
 	b.graph.Nodes = append(b.graph.Nodes, node)
-	b.ranges = append(b.ranges, r)
+	b.ranges, b.roles = append(b.ranges, r), append(b.roles, role)
 	b.earlier = append(b.earlier, head)
 	b.latest[hash] = id
 	return id

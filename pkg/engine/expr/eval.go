@@ -1,9 +1,6 @@
 package expr
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // Evaluator computes a fixed list of expressions without allocating. It serves one goroutine.
 type Evaluator struct {
@@ -19,10 +16,6 @@ func NewEvaluator(g *Graph, roots ...ID) *Evaluator {
 	return &Evaluator{part.Nodes, roots, make([]float64, len(part.Nodes)), make([]float64, len(roots))}
 }
 
-// Clone returns an evaluator of the same expressions for another goroutine.
-func (e *Evaluator) Clone() *Evaluator {
-	return &Evaluator{e.nodes, e.roots, slices.Clone(e.values), slices.Clone(e.out)}
-}
 
 // Size is the number of operations in one evaluation.
 func (e *Evaluator) Size() int { return len(e.nodes) }

@@ -9,7 +9,7 @@ type ID int32
 // Op says what a node computes. Stored models hold these numbers, so new ones go at the end.
 type Op uint8
 
-// The operations. Add, Mul, And, Or, Min and Max take any number of arguments.
+// The operations.
 const (
 	Const  Op = iota // Value
 	Read             // the variable Var, which has Size values
@@ -30,6 +30,14 @@ const (
 	Pow              // Args[0] to the power Args[1]
 	Floor            // greatest integer not above Args[0]
 )
+
+// Associative reports whether op takes any number of arguments, which may be grouped in any way.
+func (op Op) Associative() bool {
+	return op == Add || op == Mul || op == And || op == Or || op == Min || op == Max
+}
+
+// Logical reports whether op gives only 0 and 1.
+func (op Op) Logical() bool { return op == Not || op == And || op == Or || op == Equal || op == Less }
 
 // Role tells the four families of variables apart.
 type Role uint8

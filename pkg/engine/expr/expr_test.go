@@ -100,7 +100,8 @@ func TestPartialAssignments(t *testing.T) {
 		partial, tracker := slices.Clone(x), expr.NewTracker(b.Graph(), f.id)
 		for i := range partial {
 			mark := tracker.Mark()
-			if tracker.Set(variable(i), x[i]); rng.IntN(2) == 0 {
+			tracker.Set(variable(i), x[i])
+			if rng.IntN(2) == 0 {
 				tracker.Undo(mark)
 				partial[i] = expr.Free
 			}

@@ -131,9 +131,35 @@ func (b *Builder) given(x, test, truth ID) ID {
 	case x == test:
 		return truth
 	case node.Op == Not && node.Args[0] == test:
-		return One - truth
+		return b.Not(truth)
 	case node.Op == If && node.Args[0] == test:
-		return node.Args[2-truth]
+		if truth == One {
+			return node.Args[1]
+		}
+		return node.Args[2]
 	}
 	return x
+}
+
+// Conjuncts splits conditions into as many as must all hold, without repeats.
+func (b *Builder) Conjuncts(conditions ...ID) (parts []ID) {
+	seen := map[ID]bool{One: true}
+	for queue := slices.Clone(conditions); len(queue) > 0; queue = queue[1:] {
+		x := queue[0]
+		if seen[x] {
+			continue
+		}
+		seen[x] = true
+		switch node := b.Node(x); {
+		case node.Op == And:
+			queue = append(queue, node.Args...)
+		case node.Op == Not && b.Node(node.Args[0]).Op == Or:
+			for _, arg := range b.Node(node.Args[0]).Args {
+				queue = append(queue, b.Not(arg))
+			}
+		default:
+			parts = append(parts, x)
+		}
+	}
+	return parts
 }

@@ -81,7 +81,7 @@ func (r *Rewriter) rebuild(node *Node) ID {
 	args := make([]ID, 0, 8)
 	for _, arg := range node.Args {
 		id := r.Rewrite(arg)
-		if id == Zero && (node.Op == And || node.Op == Mul) || id == One && node.Op == Or {
+		if node.Op.DecidedBy(id) {
 			return id
 		}
 		args = append(args, id)

@@ -75,7 +75,8 @@ func (s *Search) explore(order []ID, settled func(last bool) bool) bool {
 		mark := s.Mark()
 		s.Confine(s.nodes[order[0]].Var, half)
 		ok := s.explore(order, settled)
-		if s.Undo(mark); !ok {
+		s.Undo(mark)
+		if !ok {
 			return false
 		}
 	}

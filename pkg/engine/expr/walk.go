@@ -3,6 +3,8 @@ package expr
 import (
 	"cmp"
 	"slices"
+
+	"github.com/inferplan/inferplan/internal/disjoint"
 )
 
 // Compare orders variables by role, then by position.
@@ -67,4 +69,23 @@ func (g *Graph) Extract(roots ...ID) (*Graph, []ID) {
 		nodes[i].Args = renumber(nodes[i].Args)
 	}
 	return &Graph{Nodes: nodes}, renumber(roots)
+}
+
+// Groups parts ids, as finely as it can, so that no two groups share any of the variables that varsOf lists.
+func Groups(ids []ID, varsOf func(ID) []Var) [][]ID {
+	sets, lastReader := disjoint.New(len(ids)), make(map[Var]int)
+	for i, id := range ids {
+		for _, v := range varsOf(id) {
+			if j, ok := lastReader[v]; ok {
+				sets.Join(j, i)
+			}
+			lastReader[v] = i
+		}
+	}
+	groups := make([][]ID, len(ids))
+	for i, id := range ids {
+		leader := sets.Leader(i)
+		groups[leader] = append(groups[leader], id)
+	}
+	return slices.DeleteFunc(groups, func(group []ID) bool { return group == nil })
 }

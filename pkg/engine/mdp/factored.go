@@ -56,6 +56,31 @@ func (m *Factored) Initial() State {
 	return state
 }
 
+// Size returns the number of values of v, or 0 if the model has no such variable.
+func (m *Factored) Size(v expr.Var) int {
+	switch i := int(v.Index); {
+	case i < 0:
+	case (v.Role == expr.State || v.Role == expr.Next) && i < len(m.Variables):
+		return m.Variables[i].Values.Count
+	case v.Role == expr.Control && i < len(m.Controls):
+		return m.Controls[i].Values.Count
+	case v.Role == expr.Noise && i < len(m.Noises):
+		return len(m.Noises[i].Prob)
+	}
+	return 0
+}
+
+// Law returns the probability of each value of a noise or a next value, and nil for any other variable.
+func (m *Factored) Law(v expr.Var) []expr.ID {
+	switch v.Role {
+	case expr.Noise:
+		return m.Noises[v.Index].Prob
+	case expr.Next:
+		return m.Variables[v.Index].Next
+	}
+	return nil
+}
+
 // Bytes implements Model.
 func (m *Factored) Bytes() int64 {
 	const nodeBytes, partBytes = 96, 160
@@ -91,4 +116,14 @@ func (m *Factored) Action(changes []Change) Action {
 		action[c.Control] = c.Value
 	}
 	return action
+}
+
+// Changes is the inverse of Action.
+func (m *Factored) Changes(action Action) (changes []Change) {
+	for i, value := range action {
+		if value != m.Controls[i].Default {
+			changes = append(changes, Change{int32(i), value})
+		}
+	}
+	return changes
 }

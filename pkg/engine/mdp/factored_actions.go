@@ -79,7 +79,8 @@ func (c *chooser) sift() {
 			}
 			t.Undo(mark)
 		}
-		if rest = rest[n:]; len(c.viable) == before {
+		rest = rest[n:]
+		if len(c.viable) == before {
 			t.Set(control(i), c.action[i])
 		}
 	}
@@ -107,7 +108,8 @@ func (s *Stepper) Actions(state State, visit func(Action, []Change) bool) (compl
 func (c *chooser) list(from int, visit func(Action, []Change) bool) bool {
 	t, m := c.tracker, c.s.m
 	if c.holds(from) {
-		if c.limit = t.Work + searchWork; !visit(c.action, c.path) {
+		c.limit = t.Work + searchWork
+		if !visit(c.action, c.path) {
 			return false
 		}
 	}
@@ -124,7 +126,8 @@ func (c *chooser) list(from int, visit func(Action, []Change) bool) bool {
 			c.action[i], c.path = change.Value, append(c.path, change)
 			more := t.Work < c.limit && (t.Refuted() || c.list(end, visit))
 			c.action[i], c.path = m.Controls[i].Default, c.path[:len(c.path)-1]
-			if t.Undo(mark); !more {
+			t.Undo(mark)
+			if !more {
 				return false
 			}
 		}
@@ -147,7 +150,8 @@ func (c *chooser) holds(from int) bool {
 	defer t.Undo(t.Mark())
 	first, _ := slices.BinarySearch(c.tied, c.changes[from].Control)
 	for _, i := range c.tied[first:] {
-		if t.Set(control(i), c.action[i]); t.Refuted() {
+		t.Set(control(i), c.action[i])
+		if t.Refuted() {
 			return false
 		}
 	}
@@ -175,13 +179,15 @@ func (c *chooser) repair(action Action, rng *rand.Rand) bool {
 	}
 	spare := m.MaxChanged
 	for _, i := range c.tied {
-		if action[i], c.action[i] = c.action[i], m.Controls[i].Default; action[i] != c.action[i] {
+		action[i], c.action[i] = c.action[i], m.Controls[i].Default
+		if action[i] != c.action[i] {
 			spare--
 		}
 	}
 	for i := range action {
 		if !c.assigned[i] && action[i] != m.Controls[i].Default {
-			if spare--; spare < 0 {
+			spare--
+			if spare < 0 {
 				action[i] = m.Controls[i].Default
 			}
 		}
@@ -210,8 +216,10 @@ func (c *chooser) assign(order []int32, spare int) bool {
 			left--
 		}
 		mark := t.Mark()
-		if t.Set(control(i), value); left >= 0 && !t.Refuted() {
-			if c.action[i] = value; c.conflict == i {
+		t.Set(control(i), value)
+		if left >= 0 && !t.Refuted() {
+			c.action[i] = value
+			if c.conflict == i {
 				c.conflict = -1
 			}
 			if c.assign(order, left) {
@@ -220,7 +228,8 @@ func (c *chooser) assign(order []int32, spare int) bool {
 		}
 		t.Undo(mark)
 	}
-	if c.action[i], c.assigned[i] = usual, false; c.conflict < 0 {
+	c.action[i], c.assigned[i] = usual, false
+	if c.conflict < 0 {
 		c.conflict = i
 	}
 	return false

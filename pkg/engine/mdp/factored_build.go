@@ -87,20 +87,6 @@ func (m *Factored) completeControls() error {
 	return nil
 }
 
-// Size returns the number of values of v, or 0 if the model has no such variable.
-func (m *Factored) Size(v expr.Var) int {
-	switch i := int(v.Index); {
-	case i < 0:
-	case (v.Role == expr.State || v.Role == expr.Next) && i < len(m.Variables):
-		return m.Variables[i].Values.Count
-	case v.Role == expr.Control && i < len(m.Controls):
-		return m.Controls[i].Values.Count
-	case v.Role == expr.Noise && i < len(m.Noises):
-		return len(m.Noises[i].Prob)
-	}
-	return 0
-}
-
 // exprList is one of a model's lists of expressions, and the first variable that it may not read.
 type exprList struct {
 	ids   *[]expr.ID

@@ -15,7 +15,8 @@ func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) bool {
 	if c.try(blindTries, rng, action) {
 		return true
 	}
-	if c.sift(); c.tracker.Refuted() {
+	c.sift()
+	if c.tracker.Refuted() {
 		return false
 	}
 	if c.try(siftedTries, rng, action) {
@@ -23,7 +24,8 @@ func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) bool {
 	}
 	seen, wish := 0, slices.Clone(action)
 	if c.list(0, func(a Action, _ []Change) bool {
-		if seen++; rng.IntN(seen) == 0 {
+		seen++
+		if rng.IntN(seen) == 0 {
 			copy(action, a)
 		}
 		return seen <= listed

@@ -134,7 +134,8 @@ func (s *Stepper) sample(state State, action Action, uniform func() float64, nex
 func quantile(prob []float64, u float64) (value int32) {
 	for i, p := range prob {
 		if p > 0 {
-			if value, u = int32(i), u-p; u < 0 {
+			value, u = int32(i), u-p
+			if u < 0 {
 				break
 			}
 		}
@@ -156,7 +157,8 @@ func (s *Stepper) Expect(state State, action Action) (reward float64, next [][]f
 	}
 	env, mean := expr.Env{state, action}, s.mean
 	if mean == nil {
-		if mean = s.m.average(&expr.Env{state, action}); mean == nil {
+		mean = s.m.average(&expr.Env{state, action})
+		if mean == nil {
 			return 0, nil, TooLargef("too many random draws are tied together to sum over them")
 		}
 	}
@@ -166,7 +168,8 @@ func (s *Stepper) Expect(state State, action Action) (reward float64, next [][]f
 			row[x] = min(max(p, 0), 1) // a sum may round past 1
 		}
 	}
-	if reward = sumOf(rewards); notFinite(reward) {
+	reward = sumOf(rewards)
+	if notFinite(reward) {
 		return 0, nil, Invalidf("the reward of this state and action is %v", reward)
 	}
 	return reward, next, nil
@@ -179,15 +182,8 @@ func (m *Factored) average(env *expr.Env) *expr.Evaluator {
 	b := expr.NewBuilder()
 	fixed := expr.NewRewriter(m.Exprs, b)
 	fixed.Fix(env)
-	averager := expr.NewAverager(b, func(v expr.Var) []expr.ID {
-		switch v.Role {
-		case expr.Noise:
-			return fixed.RewriteAll(m.Noises[v.Index].Prob)
-		case expr.Next:
-			return fixed.RewriteAll(m.Variables[v.Index].Next)
-		}
-		return nil
-	}, budget+16*len(m.Exprs.Nodes))
+	law := func(v expr.Var) []expr.ID { return fixed.RewriteAll(m.Law(v)) }
+	averager := expr.NewAverager(b, law, budget+16*len(m.Exprs.Nodes))
 	roots := fixed.RewriteAll(append(m.nextExprs(), m.Rewards...))
 	for i, root := range roots {
 		var ok bool

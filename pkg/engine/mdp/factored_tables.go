@@ -201,7 +201,8 @@ func (c *tableCompiler) transition(out *Variable, v TableVariable) error {
 			return Invalidf("transition at %s: %v", c.place(over, at), err)
 		}
 		if repaired {
-			if c.repaired++; c.repaired == 1 {
+			c.repaired++
+			if c.repaired == 1 {
 				c.firstRepair = fmt.Sprintf("variable %q at %s", v.Name, c.place(over, at))
 			}
 		}

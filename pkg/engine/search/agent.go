@@ -80,7 +80,8 @@ func (a *agent) weigh(left int) int {
 	a.net.Values(a.values, o.Features, left-1, o.Changes, o.Ends)
 	best := 0
 	for k, reward := range o.Rewards {
-		if a.values[k] += reward; a.values[k] > a.values[best] {
+		a.values[k] += reward
+		if a.values[k] > a.values[best] {
 			best = k
 		}
 	}
@@ -104,7 +105,8 @@ func (a *agent) complete(left int) (value float32, allowed bool) {
 	for began := a.work(); ; {
 		best := a.weigh(left)
 		move := a.options.Moves[best]
-		if a.machine.Play(move); move == circuit.Stay || a.machine.Full() {
+		a.machine.Play(move)
+		if move == circuit.Stay || a.machine.Full() {
 			if a.options.Broken > 0 {
 				return a.repair(left)
 			}
@@ -146,13 +148,8 @@ func (a *agent) repair(left int) (value float32, allowed bool) {
 
 // value takes an action and returns the network's opinion of it, or -Inf if it is not allowed.
 func (a *agent) value(action mdp.Action, left int) float32 {
-	var changes []mdp.Change
-	for i, value := range action {
-		if value != a.model.Controls[i].Default {
-			changes = append(changes, mdp.Change{Control: int32(i), Value: value})
-		}
-	}
-	if a.machine.Take(changes); a.machine.Broken() > 0 {
+	a.machine.Take(a.model.Changes(action))
+	if a.machine.Broken() > 0 {
 		return float32(math.Inf(-1))
 	}
 	a.weigh(left)
@@ -180,40 +177,4 @@ func (a *agent) forever(left int) float32 {
 		steps = (1 - last) / (1 - discount)
 	}
 	return float32(steps)*a.machine.Reward() + float32(last)*a.machine.TerminalReward()
-}
-
-// stray replaces the action that decide took. A listed action is drawn afresh; any other loses some of
-// its moves and gains some, the first of which is the best of so many random tries.
-func (a *agent) stray(left, tries int) {
-	if a.circuit.Listed() {
-		a.machine.Clear()
-		a.playRandom(tries)
-		return
-	}
-	changes := a.machine.Changes()
-	a.dice.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
-	lost := a.dice.IntN(2 + len(changes)/4)
-	if a.machine.Full() {
-		lost = max(lost, 1)
-	}
-	a.machine.Take(changes[min(lost, len(changes)):])
-	a.weigh(left)
-	if a.playRandom(tries); a.options.Broken > 0 {
-		a.complete(left)
-	}
-	a.machine.Options(&a.options)
-	moves := a.options.Moves[1:]
-	for range a.dice.IntN(1 + min(len(moves), 2+a.model.MaxChanged/4)) {
-		a.machine.PlayIfFree(moves[a.dice.IntN(len(moves))])
-	}
-}
-
-func (a *agent) playRandom(tries int) {
-	k := a.dice.IntN(len(a.values))
-	for range tries - 1 {
-		if other := a.dice.IntN(len(a.values)); a.values[other] > a.values[k] {
-			k = other
-		}
-	}
-	a.machine.Play(a.options.Moves[k])
 }

@@ -63,7 +63,8 @@ func (a *agent) candidates(state mdp.State, left int) []candidate {
 			break
 		}
 		a.machine.Take(base)
-		if a.weigh(left); a.options.Broken > 0 {
+		a.weigh(left)
+		if a.options.Broken > 0 {
 			continue
 		}
 		for _, k := range a.ranking()[:min(len(a.values), mostCandidates)] {

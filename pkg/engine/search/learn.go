@@ -29,8 +29,9 @@ func (a *agent) setUp() {
 func (a *agent) practise(rate float64) {
 	start, left, walk := a.initial, a.depth, 0
 	if state := a.archive.draw(a.dice); state != nil && a.dice.Float64() < archiveShare {
+		start = state
 		// Where the horizon is further than the depth, most decisions are made at the full depth.
-		if start = state; a.depth == a.horizon || a.dice.IntN(2) == 0 {
+		if a.depth == a.horizon || a.dice.IntN(2) == 0 {
 			left = 1 + a.dice.IntN(a.depth)
 		}
 	}
@@ -91,4 +92,42 @@ func (a *agent) study(rate float64) {
 		s := a.memory.draw(a.dice)
 		a.net.Train(s.Chances, s.Outcome, s.left, s.target, float32(rate))
 	}
+}
+
+// stray replaces the action that decide took. A listed action is drawn afresh; any other loses some of
+// its moves and gains some, the first of which is the best of so many random tries.
+func (a *agent) stray(left, tries int) {
+	if a.circuit.Listed() {
+		a.machine.Clear()
+		a.playRandom(tries)
+		return
+	}
+	changes := a.machine.Changes()
+	a.dice.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+	lost := a.dice.IntN(2 + len(changes)/4)
+	if a.machine.Full() {
+		lost = max(lost, 1)
+	}
+	a.machine.Take(changes[min(lost, len(changes)):])
+	a.weigh(left)
+	a.playRandom(tries)
+	if a.options.Broken > 0 {
+		a.complete(left)
+	}
+	a.machine.Options(&a.options)
+	moves := a.options.Moves[1:]
+	for range a.dice.IntN(1 + min(len(moves), 2+a.model.MaxChanged/4)) {
+		a.machine.PlayIfFree(moves[a.dice.IntN(len(moves))])
+	}
+}
+
+// playRandom plays the best of so many options, drawn at random.
+func (a *agent) playRandom(tries int) {
+	k := a.dice.IntN(len(a.values))
+	for range tries - 1 {
+		if other := a.dice.IntN(len(a.values)); a.values[other] > a.values[k] {
+			k = other
+		}
+	}
+	a.machine.Play(a.options.Moves[k])
 }

@@ -79,7 +79,8 @@ func (a *agent) compare(d *decision, until float64) {
 	for a.progress() < until {
 		seed := a.dice.Uint64()
 		for _, i := range d.running {
-			if surprise[i] = a.rollout(d, d.candidates[i].changes, seed); a.progress() >= 1 {
+			surprise[i] = a.rollout(d, d.candidates[i].changes, seed)
+			if a.progress() >= 1 {
 				return
 			}
 		}
@@ -100,8 +101,9 @@ func (a *agent) rollout(d *decision, first []mdp.Change, seed uint64) (surprise 
 	a.machine.Load(d.state)
 	a.machine.Take(first)
 	a.luck.Seed(seed, seed)
+	const faded = 0.25 // the weight at which a rollout ends
 	weight, goesOn := 1.0, true
-	for left := d.left - 1; goesOn && weight > 0.25 && a.progress() < 1; left-- {
+	for left := d.left - 1; goesOn && weight > faded && a.progress() < 1; left-- {
 		late := a.advance(a.luck.Uint64(), &a.step)
 		var next float32
 		next, goesOn = a.decide(left)

@@ -1,12 +1,11 @@
 package search
 
-import (
-	"github.com/inferplan/inferplan/internal/par"
-)
+import "github.com/inferplan/inferplan/internal/par"
 
 // team is the agents that share one budget, each on its own core.
 type team []*agent
 
+// begin starts a budget, which each agent may spend in full.
 func (t team) begin(m meter) {
 	for _, a := range t {
 		a.meter = m

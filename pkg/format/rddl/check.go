@@ -144,11 +144,13 @@ func (p *problem) declare(f *fluent) {
 		f.params, f.count = append(f.params, t), f.count*len(t.members)
 	}
 	if !slices.Contains([]string{"bool", "int", "real"}, f.typeName.text) {
-		if f.typ = p.typeNamed(f.typeName); len(f.typ.members) == 0 {
+		f.typ = p.typeNamed(f.typeName)
+		if len(f.typ.members) == 0 {
 			f.typeName.failf("the instance has no objects of the type %s", f.typ.name)
 		}
 	}
-	if f.hasDefault = f.defaultNode != nil; f.hasDefault {
+	f.hasDefault = f.defaultNode != nil
+	if f.hasDefault {
 		f.usual = p.constantFor(f, f.defaultNode)
 	}
 	switch f.kind.text {
@@ -191,7 +193,7 @@ func (p *problem) constantFor(f *fluent, n *node) float64 {
 		return float64(member(f.typ, n))
 	}
 	x := number(n)
-	if f.typeName.text == "bool" && x != 0 && x != 1 || f.typeName.text == "int" && x != math.Floor(x) {
+	if f.isBool() && x != 0 && x != 1 || f.isInt() && x != math.Floor(x) {
 		n.failf("%s is %s, so it cannot be %v", f.name.text, f.typeName.text, x)
 	}
 	return x
@@ -221,7 +223,7 @@ func (p *problem) assign(list []assignment, kind string) {
 		for i, t := range f.params {
 			at = at*len(t.members) + member(t, a.target.args[i])
 		}
-		if a.value.position == a.target.position && f.typeName.text != "bool" {
+		if a.value.position == a.target.position && !f.isBool() {
 			a.target.failf("%s is %s, so it needs a value", f.name.text, f.typeName.text)
 		}
 		x := p.constantFor(f, a.value)
@@ -254,35 +256,4 @@ func (p *problem) readSettings(block *instanceBlock) {
 		}
 		p.header.Discount = &discount
 	}
-}
-
-// arguments fills into with the arguments of ground fluent at.
-func (f *fluent) arguments(at int, into []int) {
-	for i, t := range slices.Backward(f.params) {
-		into[i], at = at%len(t.members), at/len(t.members)
-	}
-}
-
-// groundName returns a name such as robot-at(x1,y2).
-func (f *fluent) groundName(at int) string {
-	if len(f.params) == 0 {
-		return f.name.text
-	}
-	args, names := make([]int, len(f.params)), make([]string, len(f.params))
-	f.arguments(at, args)
-	for i, t := range f.params {
-		names[i] = t.members[args[i]]
-	}
-	return f.name.text + "(" + strings.Join(names, ",") + ")"
-}
-
-// valueAt returns the value of a non-fluent, or the initial value of a state fluent.
-func (f *fluent) valueAt(at int) float64 {
-	if x, ok := f.given[at]; ok {
-		return x
-	}
-	if !f.hasDefault {
-		f.name.failf("%s has no default, and the instance gives it no value", f.groundName(at))
-	}
-	return f.usual
 }

@@ -2,7 +2,6 @@ package rddl
 
 import (
 	"slices"
-	"strings"
 )
 
 // checker resolves the names within one expression. Numbers and Booleans mix freely, so its types
@@ -55,7 +54,8 @@ func (p *problem) checkCPF(def cpf) {
 }
 
 func (c *checker) bind(b *binding) {
-	if b.slot = len(c.scope); b.slot >= maxNesting {
+	b.slot = len(c.scope)
+	if b.slot >= maxNesting {
 		b.variable.tooLargef("more than %d variables are in scope", maxNesting)
 	}
 	c.scope = append(c.scope, *b)
@@ -79,7 +79,8 @@ func (t *valueType) String() string {
 }
 
 func (c *checker) expect(n *node, want *valueType) {
-	if c.check(n, want); n.typ != want {
+	c.check(n, want)
+	if n.typ != want {
 		n.failf("expected %v, but this is %v", want, n.typ)
 	}
 }
@@ -93,7 +94,8 @@ func (c *checker) check(n *node, hint *valueType) {
 	case literalNode:
 		c.literal(n, hint)
 	case variableNode:
-		if n.slot = c.slotOf(n.text); n.slot < 0 {
+		n.slot = c.slotOf(n.text)
+		if n.slot < 0 {
 			n.failf("the variable %s is not bound here", n.text)
 		}
 		n.typ, n.free = c.scope[n.slot].typ, []int{n.slot}
@@ -139,7 +141,7 @@ func (c *checker) classify(n *node) {
 	case unsupportedDraws[n.text] != "":
 		n.failf("the distribution %s %s", n.text, unsupportedDraws[n.text])
 	default:
-		for i := range min(len(n.text), 80) {
+		for i := range min(len(n.text), longestQuote) {
 			if n.text[i] == '-' && c.byName[n.text[:i]] != nil {
 				n.failf("unknown name %v; to subtract from %s, put a space before the minus sign", n.token, n.text[:i])
 			}
@@ -176,7 +178,8 @@ func (c *checker) alike(list []*node, hint *valueType) *valueType {
 
 func (c *checker) operator(n *node, hint *valueType) {
 	arity := operators[n.text].arity
-	if n.random = draws[n.text] > 0; n.random {
+	n.random = draws[n.text] > 0
+	if n.random {
 		arity = draws[n.text]
 	}
 	if len(n.args) == 0 || arity != anyArity && arity != len(n.args) {
@@ -193,10 +196,20 @@ func (c *checker) operator(n *node, hint *valueType) {
 		}
 	}
 	if n.text == "^" || n.text == "|" { // grounding stops at the first operand that decides, so try constants first
-		n.args = slices.Concat(
-			slices.DeleteFunc(slices.Clone(n.args), func(arg *node) bool { return arg.dynamic }),
-			slices.DeleteFunc(slices.Clone(n.args), func(arg *node) bool { return !arg.dynamic }))
+		n.args = constantsFirst(n.args)
 	}
+}
+
+func constantsFirst(args []*node) []*node {
+	var constant, dynamic []*node
+	for _, arg := range args {
+		if arg.dynamic {
+			dynamic = append(dynamic, arg)
+		} else {
+			constant = append(constant, arg)
+		}
+	}
+	return append(constant, dynamic...)
 }
 
 // branches parts the arguments of an if or a switch into the tests and the values, with any else last.
@@ -217,7 +230,8 @@ func (c *checker) conditional(n *node, hint *valueType) {
 
 func (c *checker) cases(n *node, hint *valueType) {
 	subject := n.args[0]
-	if c.check(subject, nil); subject.typ == nil {
+	c.check(subject, nil)
+	if subject.typ == nil {
 		subject.failf("switch needs an enum or an object, but this is %v", subject.typ)
 	}
 	labels, values := branches(n.args[1:])
@@ -237,7 +251,8 @@ func (c *checker) labels(list []*node, t *valueType) map[string]bool {
 	seen := make(map[string]bool)
 	for _, label := range list {
 		name := bareName(label.text)
-		if label.kind = literalNode; seen[name] {
+		label.kind = literalNode
+		if seen[name] {
 			label.failf("%s comes twice", label.text)
 		}
 		c.expect(label, t)
@@ -254,11 +269,11 @@ func (c *checker) aggregate(n *node) {
 	}
 	c.expect(n.args[0], nil)
 	c.scope = c.scope[:outer]
-	if _, ok := aggregates[n.text]; ok {
+	if _, numeric := aggregates[n.text]; numeric {
 		return
 	}
-	n.random = strings.HasSuffix(n.text, "Discrete")
-	if !slices.Contains([]string{"argmax", "argmin", "Discrete", "UnnormDiscrete"}, n.text) {
+	n.random = isDiscrete(n.text)
+	if _, selects := selections[n.text]; !selects && !n.random {
 		n.failf("there is no aggregate called %v", n.token)
 	}
 	if len(n.bindings) != 1 {

@@ -1,6 +1,8 @@
 package rddl
 
 import (
+	"slices"
+
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -12,10 +14,7 @@ func compile(p *problem) (*mdp.Factored, error) {
 	draft := mdp.Factored{Exprs: g.b.Graph(), Fluents: true, MaxChanged: int(min(p.maxChanged, float64(p.controls)))}
 	for _, f := range p.actions {
 		for at := range f.count {
-			s := g.spanOf(f, at)
-			draft.Controls = append(draft.Controls, mdp.Control{
-				Name: f.groundName(at), Values: f.labels(s), Boolean: f.typeName.text == "bool", Default: int32(int(f.usual) - s.lo),
-			})
+			draft.Controls = append(draft.Controls, g.control(f, at))
 		}
 	}
 	for _, f := range p.states {
@@ -25,10 +24,10 @@ func compile(p *problem) (*mdp.Factored, error) {
 	}
 	draft.Rewards = g.terms(g.top(p.reward, true))
 	constraints := g.conditions(p.constraints, expr.Noise)
-	if p.maxChanged == 0 {
+	if p.maxChanged == 0 { // to the model, 0 means no limit
 		constraints = append(constraints, g.idle(&draft))
 	}
-	draft.Constraints = conjuncts(g.b, constraints)
+	draft.Constraints = g.b.Conjuncts(constraints...)
 	ended := g.b.Or(g.conditions(p.termination, expr.Control)...)
 	g.absorb(&draft, ended)
 	g.sumOutDraws(&draft)
@@ -45,36 +44,28 @@ func compile(p *problem) (*mdp.Factored, error) {
 	return m, nil
 }
 
-func (f *fluent) labels(s span) mdp.Labels {
-	if f.typ != nil {
-		if f.typ.labels.Count == 0 {
-			f.typ.labels, _ = mdp.Named(f.typ.members) // check has refused repeats
-		}
-		return f.typ.labels
-	}
-	labels := mdp.Labels{Count: s.size()}
-	for x := s.lo; s.lo != 0 && x <= s.hi; x++ {
-		labels.IDs = append(labels.IDs, int64(x))
-	}
-	return labels
+func (g *grounder) control(f *fluent, at int) mdp.Control {
+	s := g.spanOf(f, at)
+	return mdp.Control{Name: f.groundName(at), Values: f.labels(s), Boolean: f.isBool(), Default: s.position(f.usual)}
 }
 
-// stateVariable grounds a cpf. For now Next holds the indicator of each value, given the draws.
+// stateVariable grounds a cpf. Until sumOutDraws, Next holds the indicator of each value, given the draws.
+// An integer is promised if only a state-invariant keeps it within its span.
 func (g *grounder) stateVariable(f *fluent, at int, promised bool) mdp.Variable {
 	b, s := g.b, g.spanOf(f, at)
 	v := mdp.Variable{
-		Name: f.groundName(at), Values: f.labels(s), Boolean: f.typeName.text == "bool",
-		Initial: int32(int(f.valueAt(at)) - s.lo), Default: -1,
+		Name: f.groundName(at), Values: f.labels(s), Boolean: f.isBool(),
+		Initial: s.position(f.valueAt(at)), Default: -1,
 	}
 	if f.hasDefault && float64(s.lo) <= f.usual && f.usual <= float64(s.hi) {
-		v.Default = int32(int(f.usual) - s.lo)
+		v.Default = s.position(f.usual)
 	}
 	next := g.define(f, at)
 	if promised {
 		g.frame = frame{subject: groundKey{fluent: f, at: at}}
 		g.require(f.cpf, g.within(next, float64(s.lo), float64(s.hi)), "the next value breaks the state-invariants", "cut to their range")
 	}
-	if f.typeName.text == "int" {
+	if f.isInt() {
 		next = clamp(b, next, float64(s.lo), float64(s.hi))
 	}
 	for x := s.lo; x <= s.hi; x++ {
@@ -89,9 +80,9 @@ func (g *grounder) conditions(list []*node, limit expr.Role) []expr.ID {
 	ids := make([]expr.ID, len(list))
 	for i, n := range list {
 		switch ids[i] = g.b.Truth(g.top(n, false)); {
-		case g.reads(ids[i], expr.Noise):
+		case g.b.Reads(ids[i], expr.Noise):
 			n.failf("a condition cannot depend on a random draw")
-		case g.reads(ids[i], limit):
+		case g.b.Reads(ids[i], limit):
 			n.failf("a condition on the state cannot depend on the action")
 		}
 	}
@@ -126,4 +117,16 @@ func (g *grounder) absorb(m *mdp.Factored, ended expr.ID) {
 		m.Constraints[i] = b.Or(ended, constraint)
 	}
 	m.Constraints = append(m.Constraints, b.Or(b.Not(ended), g.idle(m)))
+}
+
+// checkInitial names an invariant or a constraint that fails at the initial state whatever is done.
+func (g *grounder) checkInitial(m *mdp.Factored, constraints []expr.ID) {
+	written := slices.Concat(g.constraints, g.invariants)
+	graph, roots := g.b.Graph().Extract(slices.Concat(constraints[:len(g.constraints)], g.conditions(g.invariants, expr.Control))...)
+	ranges := graph.Bounds(&expr.Env{m.Initial()})
+	for i, root := range roots {
+		if ranges[root].False() {
+			written[i].failf("this condition does not hold at the instance's initial state")
+		}
+	}
 }

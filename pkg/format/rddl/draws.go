@@ -18,23 +18,6 @@ type noise struct {
 	law     []expr.ID
 }
 
-// doubt is a fault that could not be ruled out, and that the ground model repairs where it happens.
-type doubt struct {
-	at      *node
-	subject groundKey
-	happens expr.ID
-	fault   string
-	repair  string
-}
-
-// name says what the expression in hand defines.
-func (k groundKey) name() string {
-	if k.fluent == nil {
-		return "the reward"
-	}
-	return k.fluent.groundName(k.at)
-}
-
 // beforeNext is for the parameters of a draw, which is made before any next value is known. It
 // returns the function that ends this.
 func (g *grounder) beforeNext() func() {
@@ -70,7 +53,7 @@ func (g *grounder) binomial(n *node) expr.ID {
 	switch r := b.Range(trials); {
 	case !r.Whole:
 		n.failf("the number of trials must be an integer")
-	case g.spans == nil: // only the range is wanted yet
+	case g.sizing(): // only the range is wanted
 		return b.Apply(expr.Min, trials, g.draw(make([]expr.ID, maxIntValues)))
 	case r.Hi >= maxIntValues:
 		n.tooLargef("the number of trials cannot be shown to stay below %d", maxIntValues)
@@ -114,30 +97,6 @@ func (g *grounder) probability(n *node, p expr.ID) expr.ID {
 	return g.cut(p, 1)
 }
 
-// require records a doubt unless valid holds wherever the branch in hand is taken.
-func (g *grounder) require(n *node, valid expr.ID, fault, repair string) {
-	if valid == expr.One || g.spans == nil || g.always(valid) {
-		return
-	}
-	g.spend(n.position, len(g.tests))
-	happens := g.b.And(g.b.And(g.tests...), g.b.Not(valid))
-	if !g.always(g.b.Not(happens)) {
-		g.doubts = append(g.doubts, doubt{n, g.subject, happens, fault, repair})
-	}
-}
-
-// always reports whether a short search proves that claim holds for all values of its variables.
-func (g *grounder) always(claim expr.ID) bool {
-	const effort, total = 1 << 16, 1 << 24
-	if claim == expr.One || g.proofs > total {
-		return claim == expr.One
-	}
-	s := expr.NewSearch(g.b.Graph(), g.b.Not(claim))
-	impossible := !s.Possible(effort)
-	g.proofs += s.Work
-	return impossible
-}
-
 // listedDiscrete grounds Discrete(type, value : weight, ...).
 func (g *grounder) listedDiscrete(n *node) expr.ID {
 	defer g.beforeNext()()
@@ -177,7 +136,8 @@ func (g *grounder) discrete(n *node, weights []expr.ID) expr.ID {
 func (g *grounder) constantLaw(n *node, weights []expr.ID) []expr.ID {
 	prob, total := make([]float64, len(weights)), 0.0
 	for i, w := range weights {
-		if prob[i], _ = g.b.Constant(w); prob[i] < 0 && prob[i] > -slack {
+		prob[i], _ = g.b.Constant(w)
+		if prob[i] < 0 && prob[i] > -slack {
 			prob[i] = 0
 		}
 		total += math.Abs(prob[i])
@@ -191,7 +151,7 @@ func (g *grounder) constantLaw(n *node, weights []expr.ID) []expr.ID {
 	if err != nil {
 		n.failf("in %s, %v", g.subject.name(), err)
 	}
-	if repaired && g.spans != nil {
+	if repaired && !g.sizing() {
 		g.noticeOnce(n, fmt.Sprintf("renormalised probabilities that summed to %.9g", total))
 	}
 	law := make([]expr.ID, len(prob))
@@ -199,11 +159,4 @@ func (g *grounder) constantLaw(n *node, weights []expr.ID) []expr.ID {
 		law[i] = g.b.Const(p)
 	}
 	return law
-}
-
-func (g *grounder) noticeOnce(n *node, text string) {
-	if !g.repairs[n] {
-		g.repairs[n] = true
-		g.noticef(n.position, "%s", text)
-	}
 }

@@ -10,17 +10,16 @@ import (
 type grounder struct {
 	*problem
 	b     *expr.Builder
-	spans map[expr.Var]span // of the integer fluents
+	spans map[expr.Var]span // of the integer fluents; nil until they are known
 	frame
 
 	noises  []noise
 	doubts  []doubt
 	defined map[groundKey]expr.ID // the values of cpfs, or pending
 	reduced map[groundKey]expr.ID // the values of aggregates
-	repairs map[*node]bool        // the draws that have had their notice
+	noticed map[*node]bool        // the expressions that have had their notice
 
-	latest      []expr.Role // by node: the last role that it reads
-	stack       []expr.ID   // operands, shared by all levels of the recursion
+	stack       []expr.ID // operands, shared by all levels of the recursion
 	work, depth int
 	proofs      int // the work spent on ruling faults out
 }
@@ -41,15 +40,26 @@ type groundKey struct {
 	readNext bool
 }
 
+// name says what the expression in hand defines.
+func (k groundKey) name() string {
+	if k.fluent == nil {
+		return "the reward"
+	}
+	return k.fluent.groundName(k.at)
+}
+
 // pending marks a cpf whose grounding has begun.
 const pending expr.ID = -1
 
 func newGrounder(p *problem, spans map[expr.Var]span) *grounder {
 	return &grounder{
 		problem: p, b: expr.NewBuilder(), spans: spans,
-		defined: make(map[groundKey]expr.ID), reduced: make(map[groundKey]expr.ID), repairs: make(map[*node]bool),
+		defined: make(map[groundKey]expr.ID), reduced: make(map[groundKey]expr.ID), noticed: make(map[*node]bool),
 	}
 }
+
+// sizing reports whether this is the first grounding, which only finds the spans of the integer fluents.
+func (g *grounder) sizing() bool { return g.spans == nil }
 
 // top grounds an expression that stands outside any cpf.
 func (g *grounder) top(n *node, readNext bool) expr.ID {
@@ -59,7 +69,8 @@ func (g *grounder) top(n *node, readNext bool) expr.ID {
 
 // spend counts work, and enforces the limits on size.
 func (g *grounder) spend(at position, work int) {
-	if g.work += work; g.work > maxWork {
+	g.work += work
+	if g.work > maxWork {
 		at.tooLargef("grounding takes more than the limit of %d steps", maxWork)
 	}
 	if len(g.b.Graph().Nodes) > maxNodes {
@@ -68,7 +79,8 @@ func (g *grounder) spend(at position, work int) {
 }
 
 func (g *grounder) ground(n *node) (id expr.ID) {
-	if g.depth++; g.depth > maxDepth {
+	g.depth++
+	if g.depth > maxDepth {
 		n.tooLargef("fluents are defined through each other more than %d levels deep", maxDepth)
 	}
 	switch n.kind {
@@ -91,7 +103,8 @@ func (g *grounder) ground(n *node) (id expr.ID) {
 		id = g.listedDiscrete(n)
 	}
 	const keptCost = 8 // what is not folded away takes memory too
-	if g.depth--; id > expr.One {
+	g.depth--
+	if id != expr.Zero && id != expr.One {
 		g.work += keptCost
 	}
 	g.spend(n.position, 1)
@@ -104,7 +117,8 @@ func (g *grounder) reference(n *node, from, at int) expr.ID {
 	f := n.fluent
 	for i := from; i < len(n.args); i++ {
 		arg, size := n.args[i], len(f.params[i].members)
-		if at *= size; arg.kind == variableNode {
+		at *= size
+		if arg.kind == variableNode {
 			at += g.slots[arg.slot]
 			continue
 		}
@@ -124,7 +138,7 @@ func (g *grounder) reference(n *node, from, at int) expr.ID {
 		if !n.primed {
 			return g.read(f, expr.State, at)
 		}
-		if value := g.define(f, at); !g.readNext || !g.reads(value, expr.Noise) {
+		if value := g.define(f, at); !g.readNext || !g.b.Reads(value, expr.Noise) {
 			return value
 		}
 		return g.read(f, expr.Next, at)
@@ -142,39 +156,18 @@ func (g *grounder) byValue(n *node, which expr.ID, size int, value func(int) exp
 	return result
 }
 
-// reads reports whether id reads a variable of the given role or a later one.
-func (g *grounder) reads(id expr.ID, role expr.Role) bool {
-	nodes := g.b.Graph().Nodes
-	for _, node := range nodes[len(g.latest):] {
-		latest := node.Var.Role
-		for _, arg := range node.Args {
-			latest = max(latest, g.latest[arg])
-		}
-		g.latest = append(g.latest, latest)
-	}
-	return g.latest[id] >= role
-}
-
 // spanOf returns the values of a ground state or action fluent.
 func (g *grounder) spanOf(f *fluent, at int) span {
 	switch {
 	case f.typ != nil:
 		return span{0, len(f.typ.members) - 1}
-	case f.typeName.text == "bool":
+	case f.isBool():
 		return span{0, 1}
 	}
 	if s, ok := g.spans[f.variable(at)]; ok {
 		return s
 	}
 	return window
-}
-
-// variable returns the model's variable or control for a ground state or action fluent.
-func (f *fluent) variable(at int) expr.Var {
-	if f.kind.text == actionFluent {
-		return expr.Var{Role: expr.Control, Index: int32(f.first + at)}
-	}
-	return expr.Var{Role: expr.State, Index: int32(f.first + at)}
 }
 
 func (g *grounder) read(f *fluent, role expr.Role, at int) expr.ID {
@@ -202,9 +195,9 @@ func (g *grounder) define(f *fluent, at int) expr.ID {
 	f.arguments(at, g.slots)
 	value = g.ground(f.cpf)
 	switch r := g.b.Range(value); {
-	case f.typeName.text == "bool" && !r.Boolean():
+	case f.isBool() && !r.Boolean():
 		f.cpf.failf("%s is bool, but its cpf can give other numbers", f.groundName(at))
-	case f.typeName.text == "int" && !r.Whole:
+	case f.isInt() && !r.Whole:
 		f.cpf.failf("%s is int, but its cpf can give fractions", f.groundName(at))
 	}
 	g.defined[key], g.frame = value, outer
@@ -218,12 +211,12 @@ func (g *grounder) operation(n *node) expr.ID {
 	case "Binomial":
 		return g.binomial(n)
 	}
-	base, outer := len(g.stack), len(g.tests)
+	op, base, outer := operators[n.text], len(g.stack), len(g.tests)
 	defer func() { g.stack, g.tests = g.stack[:base], g.tests[:outer] }()
 	for i, arg := range n.args {
 		id := g.ground(arg)
 		switch {
-		case id == expr.Zero && (n.text == "^" || n.text == "*"), id == expr.One && n.text == "|":
+		case op.direct.DecidedBy(id):
 			return id
 		case id == expr.Zero && i == 0 && n.text == "=>":
 			return expr.One
@@ -232,7 +225,6 @@ func (g *grounder) operation(n *node) expr.ID {
 		}
 		g.stack = append(g.stack, id)
 	}
-	op := operators[n.text]
 	if op.build != nil {
 		return op.build(g.b, g.stack[base:])
 	}

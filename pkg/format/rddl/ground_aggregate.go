@@ -4,12 +4,8 @@ import "github.com/inferplan/inferplan/pkg/engine/expr"
 
 // aggregate grounds n once for each value of the variables that it reads, unless it holds a draw.
 func (g *grounder) aggregate(n *node) expr.ID {
-	const slotBits = 20
-	key, reusable := groundKey{node: n, readNext: g.readNext}, !n.random && len(n.free) <= 3
-	for _, slot := range n.free {
-		key.at, reusable = key.at<<slotBits|g.slots[slot], reusable && g.slots[slot] < 1<<slotBits
-	}
-	if !reusable || len(n.bindings) == 0 || len(n.free) == n.bindings[0].slot {
+	key, recurs := g.aggregateKey(n)
+	if !recurs {
 		return g.reduce(n)
 	}
 	id, ok := g.reduced[key]
@@ -22,21 +18,40 @@ func (g *grounder) aggregate(n *node) expr.ID {
 	return id
 }
 
+// aggregateKey packs the values of the variables that n reads into a key. It reports false if they do not
+// fit, or if n cannot come up again with the same result.
+func (g *grounder) aggregateKey(n *node) (key groundKey, recurs bool) {
+	const slotBits, mostSlots = 20, 3
+	readsAllInScope := len(n.bindings) == 0 || len(n.free) == n.bindings[0].slot
+	if n.random || readsAllInScope || len(n.free) > mostSlots {
+		return key, false
+	}
+	key = groundKey{node: n, readNext: g.readNext}
+	for _, slot := range n.free {
+		if g.slots[slot] >= 1<<slotBits {
+			return key, false
+		}
+		key.at = key.at<<slotBits | g.slots[slot]
+	}
+	return key, true
+}
+
+// reduce grounds the body of an aggregate in each case, and combines the results.
 func (g *grounder) reduce(n *node) expr.ID {
 	b, base := g.b, len(g.stack)
 	defer func() { g.stack = g.stack[:base] }()
-	op, numeric := aggregates[n.text]
-	if !numeric && n.text != "argmax" && n.text != "argmin" {
+	if isDiscrete(n.text) {
 		defer g.beforeNext()()
 	}
-	cases := 0
+	op, numeric := aggregates[n.text]
+	skipZeros, cases := op == expr.Add || op == expr.Or, 0
 	g.eachCase(n, n.bindings, func() bool {
 		id := g.ground(n.args[0])
 		cases++
-		if id != expr.Zero || op != expr.Add && op != expr.Or {
+		if id != expr.Zero || !skipZeros {
 			g.stack = append(g.stack, id)
 		}
-		return (id != expr.Zero || op != expr.And && op != expr.Mul) && (id != expr.One || op != expr.Or)
+		return !op.DecidedBy(id)
 	})
 	terms := g.stack[base:]
 	switch {
@@ -44,12 +59,10 @@ func (g *grounder) reduce(n *node) expr.ID {
 		n.failf("%s ranges over no objects", n.text)
 	case n.text == "avg":
 		return b.Apply(expr.Div, b.Add(terms...), b.Const(float64(cases)))
-	case n.text == "argmax":
-		return g.firstBest(terms, expr.Max)
-	case n.text == "argmin":
-		return g.firstBest(terms, expr.Min)
-	case !numeric:
+	case isDiscrete(n.text):
 		return g.discrete(n, terms)
+	case !numeric:
+		return g.firstBest(terms, selections[n.text])
 	}
 	return b.Apply(op, terms...)
 }
@@ -61,7 +74,8 @@ func (g *grounder) eachCase(n *node, bindings []binding, visit func() bool) bool
 	}
 	g.spend(n.position, 1)
 	for x := range bindings[0].typ.members {
-		if g.slots[bindings[0].slot] = x; !g.eachCase(n, bindings[1:], visit) {
+		g.slots[bindings[0].slot] = x
+		if !g.eachCase(n, bindings[1:], visit) {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package rddl
 
 import (
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
@@ -11,6 +12,9 @@ import (
 type span struct{ lo, hi int }
 
 func (s span) size() int { return s.hi - s.lo + 1 }
+
+// position returns the index of the value x.
+func (s span) position(x float64) int32 { return int32(int(x) - s.lo) }
 
 // window is the span that an integer fluent has until its own is known.
 var window = span{-1 << 20, 1 << 20}
@@ -39,8 +43,8 @@ type spanFinder struct {
 // findSpans returns the span of each integer fluent, and those that rest on a state-invariant.
 func findSpans(p *problem) (spans map[expr.Var]span, promised map[expr.Var]bool) {
 	f := spanFinder{grounder: newGrounder(p, nil), exceeded: make(map[expr.Var]bool)}
-	for _, fl := range append(p.states[:len(p.states):len(p.states)], p.actions...) {
-		for at := 0; fl.typeName.text == "int" && at < fl.count; at++ {
+	for _, fl := range slices.Concat(p.states, p.actions) {
+		for at := 0; fl.isInt() && at < fl.count; at++ {
 			start := fl.valueAt(at)
 			if math.Abs(start) >= float64(window.hi) {
 				fl.name.tooLargef("%s starts at %v, and an integer must stay within ±%d", fl.groundName(at), start, window.hi)
@@ -50,7 +54,7 @@ func findSpans(p *problem) (spans map[expr.Var]span, promised map[expr.Var]bool)
 	}
 	spans = make(map[expr.Var]span)
 	if len(f.integers) > 0 {
-		f.close()
+		f.grow()
 	}
 	for _, x := range f.integers {
 		spans[x.variable()] = x.span
@@ -60,14 +64,17 @@ func findSpans(p *problem) (spans map[expr.Var]span, promised map[expr.Var]bool)
 
 func (x *integer) variable() expr.Var { return x.fluent.variable(x.at) }
 
-func (f *spanFinder) close() {
+func (x *integer) isState() bool { return x.fluent.kind.text == stateFluent }
+
+// grow widens the spans in turn until none changes.
+func (f *spanFinder) grow() {
 	graph := f.b.Graph()
 	constraints, invariants := f.conditions(f.constraints, expr.Noise), f.conditions(f.invariants, expr.Control)
 	running := f.b.Not(f.b.Or(f.conditions(f.termination, expr.Control)...))
 	allowed, promised := expr.NewTracker(graph, constraints...), expr.NewTracker(graph, invariants...)
 	premise := f.b.And(append(constraints, running)...)
 	for _, x := range f.integers {
-		if x.fluent.kind.text == stateFluent {
+		if x.isState() {
 			x.declared = f.possible(promised, x)
 			x.search = expr.NewSearch(graph, premise, f.define(x.fluent, x.at))
 			f.spend(x.fluent.name.position, x.search.Work)
@@ -77,17 +84,17 @@ func (f *spanFinder) close() {
 		grew = false
 		allowed.Reset(nil)
 		for _, x := range f.integers {
-			if x.search != nil {
+			if x.isState() {
 				allowed.Confine(x.variable(), x.indices())
 			}
 		}
 		for _, x := range f.integers {
-			if x.search == nil {
+			if !x.isState() {
 				f.widen(x, f.possible(allowed, x), "action-preconditions")
 			}
 		}
 		for _, x := range f.integers {
-			if x.search != nil && f.widen(x, f.successors(x), "state-invariants") {
+			if x.isState() && f.widen(x, f.successors(x), "state-invariants") {
 				grew = true
 			}
 		}

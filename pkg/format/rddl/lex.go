@@ -41,13 +41,15 @@ type token struct {
 	text string
 }
 
+// longestQuote is the most bytes of a token that a message repeats.
+const longestQuote = 80
+
 // String describes the token in a message.
 func (t token) String() string {
-	const longest = 80
 	if t.kind == endToken {
 		return "the end of the file"
 	}
-	return strconv.Quote(t.text[:min(len(t.text), longest)])
+	return strconv.Quote(t.text[:min(len(t.text), longestQuote)])
 }
 
 // symbols has each symbol before any that it starts with.
@@ -77,7 +79,8 @@ func (l *lexer) next() token {
 		r, _ := utf8.DecodeRuneInString(rest)
 		l.failf("unexpected character %q", r)
 	}
-	if l.tokens++; l.tokens > maxTokens {
+	l.tokens++
+	if l.tokens > maxTokens {
 		l.tooLargef("the file has more than %d tokens", maxTokens)
 	}
 	t := token{l.position, kind, rest[:n]}

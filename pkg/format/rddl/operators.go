@@ -9,9 +9,10 @@ import (
 // operator is a deterministic operator or function. It has either build, or fold if the expression
 // graph cannot hold it and its argument has to be constant.
 type operator struct {
-	arity int
-	build func(b *expr.Builder, x []expr.ID) expr.ID
-	fold  func(float64) float64
+	arity  int
+	direct expr.Op // the operation that it is, if it is just one
+	build  func(b *expr.Builder, x []expr.ID) expr.ID
+	fold   func(float64) float64
 }
 
 const anyArity = -1
@@ -70,6 +71,12 @@ var aggregates = map[string]expr.Op{
 	"min": expr.Min, "minimum": expr.Min, "max": expr.Max, "maximum": expr.Max,
 }
 
+// selections are the aggregates that give the member at which an operation finds its result.
+var selections = map[string]expr.Op{"argmin": expr.Min, "argmax": expr.Max}
+
+// isDiscrete reports whether name is one of the distributions over the members of a type.
+func isDiscrete(name string) bool { return name == "Discrete" || name == "UnnormDiscrete" }
+
 // draws gives the arity of each distribution that is written like a function.
 var draws = map[string]int{"Bernoulli": 1, "Binomial": 2}
 
@@ -90,7 +97,7 @@ const (
 )
 
 func direct(op expr.Op, arity int) operator {
-	return operator{arity: arity, build: func(b *expr.Builder, x []expr.ID) expr.ID { return b.Apply(op, x...) }}
+	return operator{arity: arity, direct: op, build: func(b *expr.Builder, x []expr.ID) expr.ID { return b.Apply(op, x...) }}
 }
 
 func unary(f func(*expr.Builder, expr.ID) expr.ID) operator {

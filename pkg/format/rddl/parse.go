@@ -58,7 +58,8 @@ func (p *parser) name() token { return p.expectKind(nameToken, "a name") }
 // list reads items separated by commas, and the symbol that ends them.
 func (p *parser) list(end string, item func()) {
 	for !p.accept(end) {
-		if item(); !p.accept(",") && p.token.text != end {
+		item()
+		if !p.accept(",") && p.token.text != end {
 			p.token.failf("expected \",\" or %q, but found %v", end, p.token)
 		}
 	}
@@ -231,7 +232,8 @@ func (p *parser) assignment() assignment {
 		return assignment{target, p.operand()}
 	}
 	value := &node{token: target.token, kind: numberNode}
-	if value.text = "false"; !negated {
+	value.text = "false"
+	if !negated {
 		value.text, value.value = "true", 1
 	}
 	return assignment{target, value}

@@ -22,7 +22,8 @@ var constants = map[string]float64{"true": 1, "false": 0, "pos-inf": math.Inf(1)
 func (p *parser) expression() *node { return p.binary(1) }
 
 func (p *parser) deeper() {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.token.tooLargef("the expression is nested more than %d deep", maxNesting)
 	}
 }
@@ -132,7 +133,7 @@ func (p *parser) aggregate(t token) *node {
 		p.expect(":")
 		n.bindings = append(n.bindings, binding{variable: variable, typeName: p.name()})
 	})
-	if t.text == "Discrete" || t.text == "UnnormDiscrete" {
+	if isDiscrete(t.text) {
 		n.args = []*node{p.operand()}
 	} else {
 		n.args = []*node{p.expression()}

@@ -1,6 +1,6 @@
 // Package rddl reads the discrete, fully observed part of the Relational Dynamic Influence Diagram
-// Language. A model is lexed, parsed, checked, grounded into one expression graph, simplified and
-// compiled, with a file or two for each stage.
+// Language. A model is lexed, parsed, checked and grounded into one expression graph. Then its draws are
+// summed out where they can be, and its reward is split into terms.
 package rddl
 
 import (

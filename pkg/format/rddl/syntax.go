@@ -87,29 +87,3 @@ type valueType struct {
 	index   map[string]int // by name without its @ or $
 	labels  mdp.Labels     // shared by the variables of this type
 }
-
-// The kinds of fluent, as they are written.
-const (
-	nonFluent     = "non-fluent"
-	stateFluent   = "state-fluent"
-	actionFluent  = "action-fluent"
-	intermFluent  = "interm-fluent"
-	derivedFluent = "derived-fluent"
-)
-
-// fluent is a declared pvariable. The parser fills the first group of fields, and check the second.
-type fluent struct {
-	name, kind, typeName token
-	paramNames           []token
-	defaultNode          *node
-
-	params     []*valueType
-	typ        *valueType // nil for bool, int and real
-	count      int        // of ground fluents, which are numbered with the last parameter running fastest
-	first      int        // the model's variable or control for ground fluent 0
-	usual      float64    // the default
-	hasDefault bool
-	given      map[int]float64 // what the instance assigns
-	cpf        *node           // its parameters are the first slots
-	slots      int             // that the cpf needs
-}

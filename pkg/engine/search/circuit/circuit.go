@@ -28,12 +28,16 @@ type Circuit struct {
 	outputs []int32 // where each starts in tables, or ^signal if it is a computed gate's result
 	tables  []float32
 
-	rewards, barriers, terminal, late span // a barrier is 1 where its constraint fails
-	features                          int
-	stake                             float32
-	variables, noises                 []draw
-	coins                             []assignment // the first variables, which have two values and read no noise, at their usual values
-	dice                              []draw       // the other variables
+	features int
+	rewards  span // expected, given the state and the action
+	barriers span // each is 1 where its constraint fails
+	terminal span
+	late     span // rewards too tangled to average, paid once the step is drawn
+	stake    float32
+
+	variables, noises []draw
+	coins             []assignment // the first variables, which have two values and read no noise, at their usual values
+	dice              []draw       // the other variables
 
 	moves  []move
 	listed bool // each move is a whole action
@@ -56,6 +60,8 @@ type gate struct {
 
 // span is a range of outputs.
 type span struct{ from, to int32 }
+
+func (s span) empty() bool { return s.from == s.to }
 
 // draw is a random variable, which takes the value usual unless it takes one of the others.
 type draw struct {
@@ -110,27 +116,15 @@ func Bytes(m *mdp.Factored) int64 {
 
 // declare makes a signal of each variable of the model.
 func (c *Circuit) declare() {
-	var counting []float64
-	add := func(size int) {
-		for len(counting) < size {
-			counting = append(counting, float64(len(counting)))
-		}
-		c.signals = append(c.signals, signal{values: counting[:size]})
-	}
-	for role := expr.State; role <= expr.Next; role++ {
-		switch role {
-		case expr.Control:
-			for i := range c.model.Controls {
-				add(c.model.Controls[i].Values.Count)
+	m := c.model
+	var counting []float64 // 0, 1, 2 and so on
+	for role, variables := range []int{expr.State: len(m.Variables), expr.Control: len(m.Controls), expr.Noise: len(m.Noises), expr.Next: len(m.Variables)} {
+		for i := range variables {
+			size := m.Size(expr.Var{Role: expr.Role(role), Index: int32(i)})
+			for len(counting) < size {
+				counting = append(counting, float64(len(counting)))
 			}
-		case expr.Noise:
-			for _, noise := range c.model.Noises {
-				add(len(noise.Prob))
-			}
-		default:
-			for i := range c.model.Variables {
-				add(c.model.Variables[i].Values.Count)
-			}
+			c.signals = append(c.signals, signal{values: counting[:size]})
 		}
 		c.first[role+1] = int32(len(c.signals))
 	}
@@ -148,6 +142,4 @@ func (c *Circuit) Listed() bool { return c.listed }
 func (c *Circuit) Stake() float32 { return c.stake }
 
 // PaysAtEnd reports whether anything is earned after the last decision's expected reward.
-func (c *Circuit) PaysAtEnd() bool {
-	return c.terminal.from < c.terminal.to || c.late.from < c.late.to
-}
+func (c *Circuit) PaysAtEnd() bool { return !c.terminal.empty() || !c.late.empty() }

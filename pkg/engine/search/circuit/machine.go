@@ -64,15 +64,6 @@ func (c *Circuit) NewMachine() *Machine {
 // affect nothing keep the values that were loaded.
 func (m *Machine) State() mdp.State { return m.code[:len(m.model.Variables)] }
 
-// Changes returns the action so far, in the order of its controls.
-func (m *Machine) Changes() []mdp.Change {
-	changes := make([]mdp.Change, len(m.played))
-	for i, s := range slices.Sorted(slices.Values(m.played)) {
-		changes[i] = mdp.Change{Control: s - m.first[expr.Control], Value: m.code[s]}
-	}
-	return changes
-}
-
 // Load goes to a state, and clears the action.
 func (m *Machine) Load(state mdp.State) {
 	for j, value := range state {
@@ -84,139 +75,14 @@ func (m *Machine) Load(state mdp.State) {
 	m.Clear()
 }
 
-// Clear returns every control to its default.
-func (m *Machine) Clear() { m.takeBack(0) }
-
-// takeBack resets all but the first few controls that were played.
-func (m *Machine) takeBack(keep int) {
-	for _, s := range m.played[keep:] {
-		m.set(s, m.defaultOf(s))
-	}
-	m.played = m.played[:keep]
-	m.settle()
-	m.turned = m.turned[:0]
-}
-
-// Play adds a move to the action.
-func (m *Machine) Play(move int32) {
-	for _, a := range m.moves[move].assignments {
-		m.set(a.signal, a.code)
-		m.played = append(m.played, a.signal)
-	}
-	m.settle()
-}
-
-// Take replaces the action.
-func (m *Machine) Take(changes []mdp.Change) {
-	m.Clear()
-	for _, change := range changes {
-		s := m.first[expr.Control] + change.Control
-		m.set(s, change.Value)
-		m.played = append(m.played, s)
-	}
-	m.settle()
-}
-
 // Reward is the expected reward of the action so far, apart from what Advance returns.
 func (m *Machine) Reward() float32 { return m.total(m.rewards) }
 
 // TerminalReward is what the state pays after the last decision.
 func (m *Machine) TerminalReward() float32 { return m.total(m.terminal) }
 
-// Step records one transition as two sparse vectors of features.
-type Step struct {
-	Chances []valuenet.Term // as they were expected
-	Outcome []valuenet.Term // as they were drawn
-}
-
-// Advance takes the action and draws the next state. It returns any reward that Reward could not
-// foresee. Each variable's luck depends on the seed alone, so equal seeds give common random numbers.
-func (m *Machine) Advance(seed uint64, step *Step) (late float32) {
-	step.Chances = m.survey(step.Chances)
-	for i := range m.noises {
-		noise := &m.noises[i]
-		value, _ := m.draw(noise, &seed)
-		m.set(m.first[expr.Noise]+noise.index, value)
-		m.settle()
-	}
-	outcome := slices.Grow(step.Outcome[:0], len(m.coins)+len(m.dice))
-	outcome, changes := m.toss(&seed, outcome)
-	for i := range m.dice {
-		v := &m.dice[i]
-		value, other := m.draw(v, &seed)
-		if value != v.usual {
-			outcome = append(outcome, valuenet.NewTerm(v.feature+other, 1))
-		}
-		if value != m.code[v.index] {
-			changes = append(changes, assignment{v.index, value})
-		}
-	}
-	step.Outcome = outcome
-	m.Work += int64(coinCost*len(m.coins) + signalCost*(len(m.dice)+len(m.noises)))
-	if m.late.from < m.late.to {
-		late = m.lateReward(changes)
-	}
-	for _, change := range changes {
-		m.set(change.signal, change.code)
-	}
-	for _, noise := range m.noises {
-		m.set(m.first[expr.Noise]+noise.index, 0)
-	}
-	m.Clear()
-	return late
-}
-
-// toss draws the coins. It has no branch that depends on luck, since such a branch is often mispredicted.
-func (m *Machine) toss(seed *uint64, outcome []valuenet.Term) ([]valuenet.Term, []assignment) {
-	coins, code, changes, luck := m.coins, m.code, m.changes, *seed
-	chances, outcome := m.surveyed[:len(coins)], outcome[:len(coins)]
-	var drawn, changed int32
-	for i, coin := range coins {
-		luck += luckStep
-		unusual := count(uniform(luck) < chances[i])
-		outcome[drawn] = valuenet.NewTerm(int32(i), 1)
-		drawn += unusual
-		coin.code ^= unusual
-		changes[changed] = coin
-		changed += coin.code ^ code[coin.signal]
-	}
-	*seed = luck
-	return outcome[:drawn], changes[:changed]
-}
-
-func (m *Machine) lateReward(changes []assignment) float32 {
-	next := m.first[expr.Next]
-	for _, v := range m.variables {
-		m.set(next+v.index, m.code[v.index])
-	}
-	for _, change := range changes {
-		m.set(next+change.signal, change.code)
-	}
-	m.settle()
-	return m.total(m.late)
-}
-
-// draw returns a value and, unless it is the usual one, its position among the others.
-func (m *Machine) draw(d *draw, seed *uint64) (value, other int32) {
-	*seed += luckStep
-	u := uniform(*seed)
-	for o := d.chances.from; o < d.chances.to; o++ {
-		m.Work += outputCost
-		if u -= m.output(o); u < 0 {
-			other = o - d.chances.from
-			return other + count(other >= d.usual), other
-		}
-	}
-	return d.usual, 0
-}
-
-// luckStep and uniform are the wyrand generator, which unlike those of math/rand stays in a register.
-const luckStep = 0xa0761d6478bd642f
-
-func uniform(luck uint64) float32 {
-	hi, lo := bits.Mul64(luck, luck^0xe7037ed1a0b428db)
-	return float32(int32((hi^lo)>>40)) * 0x1p-24
-}
+// nonZero is 1 unless x is 0 or -0. Testing the bits needs no branch.
+func nonZero(x float32) int { return int(count(math.Float32bits(x)<<1 != 0)) }
 
 func count(holds bool) int32 {
 	if holds {
@@ -231,7 +97,7 @@ func (m *Machine) survey(terms []valuenet.Term) []valuenet.Term {
 	n := 0
 	for o, x := range m.read(span{0, int32(m.features)}) {
 		terms[n] = valuenet.NewTerm(int32(o), x)
-		n += int(count(math.Float32bits(x)<<1 != 0))
+		n += nonZero(x)
 	}
 	m.Work += int64(outputCost * m.features)
 	return terms[:n]
@@ -302,6 +168,7 @@ func (m *Machine) settle() {
 	}
 }
 
+// recompute evaluates a computed gate, whose signal is s.
 func (m *Machine) recompute(g *gate, s int32) {
 	m.args = m.args[:0]
 	for _, input := range g.inputs {

@@ -2,13 +2,12 @@ package circuit
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"sort"
 
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
-	"github.com/inferplan/inferplan/pkg/engine/search/valuenet"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // mostListed is the most joint actions that are tried one by one. Beyond it an action is built in
@@ -30,6 +29,7 @@ func (c *Circuit) defaultOf(control int32) int32 {
 	return c.model.Controls[control-c.first[expr.Control]].Default
 }
 
+// listMoves makes a move of each joint action if they are few, and otherwise of each change to one control.
 func (c *Circuit) listMoves(work *meter.Meter) {
 	var singles []assignment
 	for s := c.first[expr.Control]; s < c.first[expr.Noise]; s++ {
@@ -43,7 +43,8 @@ func (c *Circuit) listMoves(work *meter.Meter) {
 		}
 	}
 	sets := combinations(singles, c.model.MaxChanged, max(mostListed, len(singles)+1))
-	if c.listed = sets != nil; !c.listed {
+	c.listed = sets != nil
+	if !c.listed {
 		sets = combinations(singles, 1, len(singles)+1)
 	}
 	for _, set := range sets {
@@ -96,75 +97,6 @@ func (c *Circuit) newMove(set []assignment) move {
 	}
 }
 
-// Options lists the moves worth weighing: of those that leave the fewest constraints broken, all that
-// change something. Stay, if it is among them, comes first.
-type Options struct {
-	Features []valuenet.Term // of the action so far
-	Broken   int             // constraints that each of these moves leaves broken
-
-	Moves   []int32
-	Rewards []float32       // of the action with each move
-	Changes []valuenet.Term // what each move adds to Features, one after another
-	Ends    []int32         // where each move's Changes end
-}
-
-// Options fills o with the moves that may be added to the action.
-func (m *Machine) Options(o *Options) {
-	o.Features = m.survey(o.Features)
-	reward, broken := m.Reward(), m.Broken()
-	o.Broken, o.Changes = broken, o.Changes[:0]
-	o.Moves, o.Rewards, o.Ends = append(o.Moves[:0], Stay), append(o.Rewards[:0], reward), append(o.Ends[:0], 0)
-	transparent := m.transparent()
-	if m.Full() {
-		return
-	}
-	for i := Stay + 1; i < len(m.moves); i++ {
-		move, start := &m.moves[i], len(o.Changes)
-		if len(m.played) > 0 && m.overlaps(move) {
-			continue
-		}
-		m.Work += int64(moveCost + trialCost*(len(move.gates)+len(move.features)+len(move.rewards)+len(move.barriers)))
-		var gain float32
-		var breaks int
-		if m.turnsGate(move) {
-			o.Changes, gain, breaks = m.tryDeeply(int32(i), o.Changes)
-		} else {
-			o.Changes = m.changedFeatures(move.features, o.Changes)
-			gain, breaks = m.change(move.rewards), int(m.change(move.barriers))
-		}
-		breaks += broken
-		if breaks > o.Broken || transparent && len(o.Changes) == start && gain <= 0 && breaks == broken {
-			o.Changes = o.Changes[:start]
-			continue
-		}
-		if breaks < o.Broken {
-			o.Broken, o.Changes = breaks, slices.Delete(o.Changes, 0, start)
-			o.Moves, o.Rewards, o.Ends = o.Moves[:0], o.Rewards[:0], o.Ends[:0]
-		}
-		o.Moves, o.Rewards, o.Ends = append(o.Moves, int32(i)), append(o.Rewards, reward+gain), append(o.Ends, int32(len(o.Changes)))
-	}
-}
-
-// transparent reports whether equal features mean equal futures: nothing is drawn or paid behind their back.
-func (c *Circuit) transparent() bool { return len(c.noises) == 0 && c.late.from == c.late.to }
-
-// Stuck reports whether o, which Options has just filled, leaves no way for the state ever to change.
-func (m *Machine) Stuck(o *Options) bool {
-	if len(o.Moves) > 1 || o.Moves[0] != Stay || o.Broken > 0 || len(m.played) > 0 || !m.transparent() {
-		return false
-	}
-	unusual := 0
-	for i := range m.variables {
-		if v := &m.variables[i]; m.code[v.index] != v.usual {
-			value := m.code[v.index]
-			if unusual++; m.surveyed[v.feature+value-count(value > v.usual)] != 1 {
-				return false
-			}
-		}
-	}
-	return unusual == len(o.Features)
-}
-
 // Played is the number of controls that the action has moved.
 func (m *Machine) Played() int { return len(m.played) }
 
@@ -182,69 +114,56 @@ func (m *Machine) PlayIfFree(move int32) {
 		return
 	}
 	before, broken := len(m.played), m.Broken()
-	if m.Play(move); m.Broken() > broken {
+	m.Play(move)
+	if m.Broken() > broken {
 		m.takeBack(before)
 	}
 }
 
+// overlaps reports whether the action has already moved the control that move sets.
 func (m *Machine) overlaps(move *move) bool {
 	control := move.assignments[0].signal
 	return m.code[control] != m.defaultOf(control)
 }
 
-// turnsGate reports whether a move reaches further than the tables that read its controls.
-func (m *Machine) turnsGate(move *move) bool {
-	for _, l := range move.gates {
-		if m.codes[m.gateAt[l.to]+l.stride] != m.code[m.firstGate()+l.to] {
-			return true
-		}
+// Changes returns the action so far, in the order of its controls.
+func (m *Machine) Changes() []mdp.Change {
+	changes := make([]mdp.Change, len(m.played))
+	for i, s := range slices.Sorted(slices.Values(m.played)) {
+		changes[i] = mdp.Change{Control: s - m.first[expr.Control], Value: m.code[s]}
 	}
-	return false
+	return changes
 }
 
-func (m *Machine) change(links []link) (sum float32) {
-	for _, l := range links {
-		at := m.outputAt[l.to]
-		sum += m.tables[at+l.stride] - m.tables[at]
-	}
-	return sum
-}
+// Clear returns every control to its default.
+func (m *Machine) Clear() { m.takeBack(0) }
 
-func (m *Machine) changedFeatures(links []link, terms []valuenet.Term) []valuenet.Term {
-	n, tables, at := len(terms), m.tables, m.outputAt
-	terms = slices.Grow(terms, len(links))[:n+len(links)]
-	for _, l := range links {
-		x := tables[at[l.to]+l.stride] - tables[at[l.to]]
-		terms[n] = valuenet.NewTerm(l.to, x)
-		n += int(count(math.Float32bits(x)<<1 != 0))
+// takeBack resets all but the first few controls that were played.
+func (m *Machine) takeBack(keep int) {
+	for _, s := range m.played[keep:] {
+		m.set(s, m.defaultOf(s))
 	}
-	return terms[:n]
-}
-
-// tryDeeply plays a move, reads the outputs of every signal that it changed, and takes it back.
-func (m *Machine) tryDeeply(move int32, terms []valuenet.Term) (_ []valuenet.Term, gain float32, breaks int) {
-	before := len(m.played)
+	m.played = m.played[:keep]
+	m.settle()
 	m.turned = m.turned[:0]
-	m.Play(move)
-	m.trials++
-	for _, s := range m.turned {
-		m.Work += int64(trialCost * len(m.signals[s].outputs))
-		for _, l := range m.signals[s].outputs {
-			if l.to >= m.barriers.to || m.triedIn[l.to] == m.trials {
-				continue
-			}
-			m.triedIn[l.to] = m.trials
-			switch x := m.output(l.to) - m.surveyed[l.to]; {
-			case x == 0:
-			case l.to < m.rewards.from:
-				terms = append(terms, valuenet.NewTerm(l.to, x))
-			case l.to < m.rewards.to:
-				gain += x
-			default:
-				breaks += int(x)
-			}
-		}
+}
+
+// Play adds a move to the action.
+func (m *Machine) Play(move int32) {
+	for _, a := range m.moves[move].assignments {
+		m.set(a.signal, a.code)
+		m.played = append(m.played, a.signal)
 	}
-	m.takeBack(before)
-	return terms, gain, breaks
+	m.settle()
+}
+
+// Take replaces the action.
+func (m *Machine) Take(changes []mdp.Change) {
+	m.Clear()
+	for _, change := range changes {
+		s := m.first[expr.Control] + change.Control
+		m.set(s, change.Value)
+		m.played = append(m.played, s)
+	}
+	m.settle()
 }

@@ -24,10 +24,7 @@ type source struct {
 	coins     int         // how many of the first variables have two values and read no noise
 	noises    [][]expr.ID // the chance of each value but 0
 
-	rewards  []expr.ID // expected, given the state and the action
-	late     []expr.ID // rewards too tangled to average, paid once the step is drawn
-	terminal []expr.ID
-	barriers []expr.ID
+	rewards, barriers, terminal, late []expr.ID // as in Circuit
 }
 
 // variableSource gives the chance of each next value but the initial one, before and after the noise is drawn.
@@ -39,20 +36,21 @@ type variableSource struct {
 func newSource(work *meter.Meter, m *mdp.Factored) *source {
 	b := expr.NewBuilder()
 	s := &source{work: work, model: m, builder: b, copier: expr.NewRewriter(m.Exprs, b)}
-	s.averager = expr.NewAverager(b, s.law, averagingWork+16*len(m.Exprs.Nodes))
-	for _, term := range s.split(expr.Add, s.copier.RewriteAll(m.Rewards)) {
+	law := func(v expr.Var) []expr.ID { return s.copy(m.Law(v)) }
+	s.averager = expr.NewAverager(b, law, averagingWork+16*len(m.Exprs.Nodes))
+	for _, term := range s.terms(s.copy(m.Rewards)...) {
 		if expected, ok := s.mean(term); ok {
-			s.rewards = append(s.rewards, s.split(expr.Add, []expr.ID{expected})...)
+			s.rewards = append(s.rewards, s.terms(expected)...)
 		} else {
 			s.late = append(s.late, term)
 		}
 	}
-	s.terminal = s.split(expr.Add, s.copier.RewriteAll(m.TerminalRewards))
-	for _, constraint := range s.split(expr.And, s.copier.RewriteAll(m.Constraints)) {
+	s.terminal = s.terms(s.copy(m.TerminalRewards)...)
+	for _, constraint := range b.Conjuncts(s.copy(m.Constraints)...) {
 		s.barriers = append(s.barriers, b.Not(constraint))
 	}
 	for _, noise := range m.Noises {
-		s.noises = append(s.noises, s.copier.RewriteAll(noise.Prob[1:]))
+		s.noises = append(s.noises, s.copy(noise.Prob[1:]))
 	}
 	s.addVariables()
 	return s
@@ -65,7 +63,7 @@ func (s *source) addVariables() {
 			continue
 		}
 		initial := int(s.model.Variables[j].Initial)
-		chances := slices.Delete(s.copier.RewriteAll(s.model.Variables[j].Next), initial, initial+1)
+		chances := slices.Delete(s.copy(s.model.Variables[j].Next), initial, initial+1)
 		v := variableSource{int32(j), slices.Clone(chances), chances}
 		for i, chance := range chances {
 			// A feature that cannot be averaged is read with all noise at 0, which only blurs it.
@@ -73,7 +71,7 @@ func (s *source) addVariables() {
 				v.marginals[i] = expected
 			}
 		}
-		if len(chances) == 1 && !s.random(chances[0]) {
+		if len(chances) == 1 && !s.builder.Reads(chances[0], expr.Noise) {
 			s.variables = append(s.variables, v)
 		} else {
 			dice = append(dice, v)
@@ -82,55 +80,42 @@ func (s *source) addVariables() {
 	s.coins, s.variables = len(s.variables), append(s.variables, dice...)
 }
 
-// law returns the chances of a random variable's values, and nil for any other variable.
-func (s *source) law(v expr.Var) []expr.ID {
-	s.work.Check() // the averager asks at every step
-	switch v.Role {
-	case expr.Noise:
-		return s.copier.RewriteAll(s.model.Noises[v.Index].Prob)
-	case expr.Next:
-		return s.copier.RewriteAll(s.model.Variables[v.Index].Next)
-	}
-	return nil
-}
-
-func (s *source) random(x expr.ID) bool {
-	return slices.ContainsFunc(s.builder.Graph().Support(x), func(v expr.Var) bool { return v.Role >= expr.Noise })
+// copy brings expressions of the model into the builder. The averager calls it at every step, so this is
+// where the source notices that it is no longer wanted.
+func (s *source) copy(ids []expr.ID) []expr.ID {
+	s.work.Check()
+	return s.copier.RewriteAll(ids)
 }
 
 // mean is the averager's, but goes on answering for certain expressions after its budget is spent.
 func (s *source) mean(x expr.ID) (expr.ID, bool) {
-	if s.work.Check(); !s.random(x) {
+	if !s.builder.Reads(x, expr.Noise) {
 		return x, true
 	}
 	return s.averager.Mean(x)
 }
 
-// split returns the operands of a sum or a conjunction, however they are nested.
-func (s *source) split(op expr.Op, ids []expr.ID) []expr.ID {
-	neutral := expr.Zero
-	if op == expr.And {
-		neutral = expr.One
-	}
-	var parts []expr.ID
+// terms splits sums into their terms, however they are nested and scaled by constants.
+func (s *source) terms(sums ...expr.ID) (terms []expr.ID) {
+	b := s.builder
 	opened := make(map[expr.ID]bool) // once each, or shared sums could multiply without end
 	var visit func(ids []expr.ID, scale expr.ID)
 	visit = func(ids []expr.ID, scale expr.ID) {
 		for _, id := range ids {
-			switch node := s.builder.Node(id); {
-			case id == neutral:
-			case node.Op == op && !opened[id]:
+			switch node := b.Node(id); {
+			case id == expr.Zero:
+			case node.Op == expr.Add && !opened[id]:
 				opened[id] = true
 				visit(node.Args, scale)
-			case op == expr.Add && node.Op == expr.Mul && len(node.Args) == 2 && s.builder.Node(node.Args[0]).Op == expr.Const:
-				visit(node.Args[1:], s.builder.Mul(scale, node.Args[0]))
+			case node.Op == expr.Mul && len(node.Args) == 2 && b.Node(node.Args[0]).Op == expr.Const:
+				visit(node.Args[1:], b.Mul(scale, node.Args[0]))
 			default:
-				parts = append(parts, s.builder.Mul(scale, id))
+				terms = append(terms, b.Mul(scale, id))
 			}
 		}
 	}
-	visit(ids, expr.One)
-	return parts
+	visit(sums, expr.One)
+	return terms
 }
 
 func (s *source) roots() []expr.ID {

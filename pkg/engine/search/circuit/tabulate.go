@@ -84,10 +84,11 @@ func (t *tabulator) entries(functions ...*function) int {
 	return size
 }
 
+// apply returns node of args: one table if it can shrink them enough, and otherwise a computed gate.
 func (t *tabulator) apply(node expr.Node, args []*function) *function {
 	limit := max(t.limit, len(node.Table))
 	for t.entries(args...) > limit {
-		if isAssociative(node.Op) && len(args) > 2 {
+		if node.Op.Associative() && len(args) > 2 {
 			if groups := t.group(node.Op, args, t.limit); len(groups) < len(args) {
 				args = groups
 				continue
@@ -102,7 +103,8 @@ func (t *tabulator) apply(node expr.Node, args []*function) *function {
 		if widest < 0 {
 			return t.compute(node, args)
 		}
-		if len(args) <= 8 {
+		const fewArgs = 8 // with more, wiring them one at a time would take too long
+		if len(args) <= fewArgs {
 			args[widest] = t.wire(args[widest])
 			continue
 		}
@@ -111,10 +113,6 @@ func (t *tabulator) apply(node expr.Node, args []*function) *function {
 		}
 	}
 	return t.tabulate(node, args)
-}
-
-func isAssociative(op expr.Op) bool {
-	return slices.Contains([]expr.Op{expr.Add, expr.Mul, expr.And, expr.Or, expr.Min, expr.Max}, op)
 }
 
 // group applies op to runs of args, each as long as fits one table.
@@ -139,6 +137,7 @@ func positional(node expr.Node, args int) *expr.Node {
 	return &node
 }
 
+// tabulate computes node of args at every joint value of their inputs, counting through them like an odometer.
 func (t *tabulator) tabulate(node expr.Node, args []*function) *function {
 	var inputs []int32
 	for _, f := range args {
@@ -195,12 +194,13 @@ func (t *tabulator) wire(f *function) *function {
 	return t.wires[f]
 }
 
+// tableGate adds a gate with one code for each distinct value of f, and returns its signal.
 func (t *tabulator) tableGate(f *function) int32 {
 	t.work.Spend(len(f.table))
 	var values []float64
 	start, codes := int32(len(t.codes)), make(map[uint64]int32)
 	for _, x := range f.table {
-		bits := math.Float64bits(x + 0)
+		bits := math.Float64bits(x + 0) // adding 0 turns -0 into 0
 		code, known := codes[bits]
 		if !known {
 			code = int32(len(values))
@@ -234,7 +234,7 @@ func (t *tabulator) compute(node expr.Node, args []*function) *function {
 		t.signals[s].gates = append(t.signals[s].gates, link{to: int32(len(t.gates))})
 	}
 	var values []float64
-	if slices.Contains([]expr.Op{expr.Not, expr.And, expr.Or, expr.Equal, expr.Less}, node.Op) {
+	if node.Op.Logical() {
 		values = []float64{0, 1}
 	}
 	return t.read(t.addGate(gate{node: positional(node, len(args)), inputs: inputs}, values))
@@ -256,6 +256,7 @@ func (t *tabulator) sum(ids []expr.ID) span {
 	return t.emit(groups)
 }
 
+// emit adds an output for each of functions.
 func (t *tabulator) emit(functions []*function) span {
 	c := t.Circuit
 	from := int32(len(c.outputs))

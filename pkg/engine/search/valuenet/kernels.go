@@ -79,8 +79,8 @@ func tangentGo(active, slope, z, at, w []float32) float32 {
 	return sum
 }
 
-// adamGo shrinks the weights and takes one step of Adam along the gradient. It resets the gradient to tiny, not to 0, so that
-// the averages of an unused row never decay into slow subnormal numbers.
+// adamGo shrinks the weights and takes one step of Adam along the gradient. It resets the gradient to
+// tiny, not to 0, so that the averages of an unused row never decay into slow subnormal numbers.
 func adamGo(weight, gradient, mean, square []float32, rate, keep, meanRate, squareRate, tiny float32) {
 	for i, g := range gradient {
 		mean[i] += meanRate * (g - mean[i])

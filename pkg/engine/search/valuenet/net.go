@@ -115,7 +115,8 @@ func (n *Net) forward(x []Term, p position) {
 
 // Values sets dst[k] to F at x plus the changes from ends[k-1] to ends[k].
 func (n *Net) Values(dst []float32, x []Term, left int, changes []Term, ends []int32) {
-	if dst = dst[:len(ends)]; left == 0 && !n.paysAtEnd {
+	dst = dst[:len(ends)]
+	if left == 0 && !n.paysAtEnd {
 		clear(dst)
 		return
 	}

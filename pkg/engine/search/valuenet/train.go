@@ -69,7 +69,8 @@ func (n *Net) Train(x, y []Term, left int, target, rate float32) {
 	n.Work += int64(3*callCost + 2*rowCost*(len(n.inputs)+len(n.outputs)))
 
 	n.spread += float64(excess) * float64(excess)
-	if n.samples++; n.samples < batchSize {
+	n.samples++
+	if n.samples < batchSize {
 		return
 	}
 	for _, t := range x {

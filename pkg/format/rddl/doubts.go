@@ -9,15 +9,43 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// checkInitial names an invariant or a constraint that fails at the initial state whatever is done.
-func (g *grounder) checkInitial(m *mdp.Factored, constraints []expr.ID) {
-	written := slices.Concat(g.constraints, g.invariants)
-	graph, roots := g.b.Graph().Extract(slices.Concat(constraints[:len(g.constraints)], g.conditions(g.invariants, expr.Control))...)
-	ranges := graph.Bounds(&expr.Env{m.Initial()})
-	for i, root := range roots {
-		if ranges[root].False() {
-			written[i].failf("this condition does not hold at the instance's initial state")
-		}
+// doubt is a fault that could not be ruled out, and that the ground model repairs where it happens.
+type doubt struct {
+	at      *node
+	subject groundKey
+	happens expr.ID
+	fault   string
+	repair  string
+}
+
+// require records a doubt unless valid holds wherever the branch in hand is taken.
+func (g *grounder) require(n *node, valid expr.ID, fault, repair string) {
+	if valid == expr.One || g.sizing() || g.always(valid) {
+		return
+	}
+	g.spend(n.position, len(g.tests))
+	happens := g.b.And(g.b.And(g.tests...), g.b.Not(valid))
+	if !g.always(g.b.Not(happens)) {
+		g.doubts = append(g.doubts, doubt{n, g.subject, happens, fault, repair})
+	}
+}
+
+// always reports whether a short search proves that claim holds for all values of its variables.
+func (g *grounder) always(claim expr.ID) bool {
+	const effort, total = 1 << 16, 1 << 24
+	if claim == expr.One || g.proofs > total {
+		return claim == expr.One
+	}
+	s := expr.NewSearch(g.b.Graph(), g.b.Not(claim))
+	impossible := !s.Possible(effort)
+	g.proofs += s.Work
+	return impossible
+}
+
+func (g *grounder) noticeOnce(n *node, text string) {
+	if !g.noticed[n] {
+		g.noticed[n] = true
+		g.noticef(n.position, "%s", text)
 	}
 }
 
@@ -28,7 +56,7 @@ func (g *grounder) settleDoubts(m *mdp.Factored, ended expr.ID) {
 	watched, roots := []doubt(nil), []expr.ID(nil)
 	for _, d := range g.doubts {
 		g.noticeOnce(d.at, "could not rule out states where "+d.fault+"; there it is "+d.repair)
-		if !g.reads(d.happens, expr.Noise) {
+		if !g.b.Reads(d.happens, expr.Noise) {
 			watched, roots = append(watched, d), append(roots, g.b.And(d.happens, g.b.Not(ended)))
 		}
 	}

@@ -14,7 +14,7 @@ type Averager struct {
 }
 
 // NewAverager works within b. For a random variable, law gives the probability of each value, which
-// may read only variables that come before it by [Var.Compare]; for any other it gives nil. The
+// may read only variables that come before it by [Var.Compare]; for any other it gives none. The
 // budget limits the total work, counted in arguments visited.
 func NewAverager(b *Builder, law func(Var) []ID, budget int) *Averager {
 	return &Averager{b, law, NewRewriter(b.Graph(), b), make(map[ID][]Var), make(map[ID]ID), budget}
@@ -35,7 +35,8 @@ func (a *Averager) drawsOf(x ID) []Var {
 	node := a.b.Node(x)
 	below := node.Args
 	if node.Op == Read {
-		if below = a.law(node.Var); below != nil {
+		below = a.law(node.Var)
+		if len(below) > 0 {
 			vars = []Var{node.Var}
 		}
 	}
@@ -83,7 +84,7 @@ func (a *Averager) closedForm(node *Node) (ID, bool) {
 	case And, Or, Mul:
 		return a.product(node.Op, args)
 	case If:
-		if len(a.groups(args[:2])) == 2 && len(a.groups([]ID{args[0], args[2]})) == 2 {
+		if a.independent(args[0], args[1]) && a.independent(args[0], args[2]) {
 			return a.mix(a.mean(args[0]), a.mean(args[1]), a.mean(args[2])), true
 		}
 	case Equal:
@@ -91,6 +92,8 @@ func (a *Averager) closedForm(node *Node) (ID, bool) {
 	}
 	return 0, false
 }
+
+func (a *Averager) independent(x, y ID) bool { return len(Groups([]ID{x, y}, a.drawsOf)) == 2 }
 
 // mix returns p·yes + (1 - p)·no.
 func (a *Averager) mix(p, yes, no ID) ID {
@@ -103,7 +106,7 @@ func (a *Averager) mix(p, yes, no ID) ID {
 
 // product multiplies the means of independent groups of arguments; Or is 1 - Π(1 - p).
 func (a *Averager) product(op Op, args []ID) (ID, bool) {
-	groups := a.groups(args)
+	groups := Groups(args, a.drawsOf)
 	if len(groups) == 1 {
 		return 0, false
 	}
@@ -123,33 +126,6 @@ func (a *Averager) product(op Op, args []ID) (ID, bool) {
 		return b.If(b.Or(certain...), One, b.Complement(b.Mul(factors...))), true
 	}
 	return b.If(b.And(certain...), b.Mul(factors...), Zero), true
-}
-
-// groups parts args so that no two groups depend on the same random variable.
-func (a *Averager) groups(args []ID) [][]ID {
-	leader := make([]int, len(args))
-	find := func(i int) int {
-		for leader[i] != i {
-			leader[i] = leader[leader[i]]
-			i = leader[i]
-		}
-		return i
-	}
-	owner := make(map[Var]int)
-	for i, arg := range args {
-		leader[i] = i
-		for _, v := range a.drawsOf(arg) {
-			if j, ok := owner[v]; ok {
-				leader[find(j)] = i
-			}
-			owner[v] = i
-		}
-	}
-	groups := make([][]ID, len(args))
-	for i, arg := range args {
-		groups[find(i)] = append(groups[find(i)], arg)
-	}
-	return slices.DeleteFunc(groups, func(group []ID) bool { return group == nil })
 }
 
 // chanceOfEqual handles a draw, or a choice among draws, that is compared with a constant.
