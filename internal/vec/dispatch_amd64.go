@@ -9,9 +9,11 @@ var (
 	hasAVX512 = hasAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
 
 	rowSums       = pick(rowSumsAVX2, rowSumsGo)
+	tileSums      = pick(tileSumsAVX2, tileSumsGo)
 	rowSumPairs   = pick(rowSumPairsAVX2, rowSumPairsGo)
 	rowMaxima     = pick(rowMaximaAVX2, rowMaximaGo)
 	segmentMaxima = pick(segmentMaximaAVX2, segmentMaximaGo)
+	segmentFirst  = pick(segmentFirstAVX2, segmentFirstGo)
 	segmentShift  = pick(segmentShiftAVX2, segmentShiftGo)
 	segmentSums   = pick(segmentSumsAVX2, segmentSumsGo)
 )

@@ -4,9 +4,11 @@ package vec
 
 var (
 	rowSums       = rowSumsGo
+	tileSums      = tileSumsGo
 	rowSumPairs   = rowSumPairsGo
 	rowMaxima     = rowMaximaGo
 	segmentMaxima = segmentMaximaGo
+	segmentFirst  = segmentFirstGo
 	segmentShift  = segmentShiftGo
 	segmentSums   = segmentSumsGo
 )

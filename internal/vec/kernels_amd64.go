@@ -20,6 +20,9 @@ func logAVX512(dst []float64, src []float64)
 func rowSumsAVX2(dst []float64, base []float64, scale float64, start []int32, column []int32, weight []float64, x []float64)
 
 //go:noescape
+func tileSumsAVX2(dst []float64, base []float64, scale float64, width int, pattern []int32, column []int32, weight []float64, x []float64)
+
+//go:noescape
 func rowSumPairsAVX2(even []float64, odd []float64, start []int32, column []int32, weight []float64, x []float64)
 
 //go:noescape
@@ -27,6 +30,9 @@ func rowMaximaAVX2(dst []float64, scale float64, start []int32, column []int32, 
 
 //go:noescape
 func segmentMaximaAVX2(dst []float64, first []int32, x []float64)
+
+//go:noescape
+func segmentFirstAVX2(dst []int32, first []int32, x []float64, floor []float64)
 
 //go:noescape
 func segmentShiftAVX2(x []float64, first []int32, origin []float64, scale float64)

@@ -817,6 +817,53 @@ l10:
 	VZEROUPPER
 	RET
 
+// func tileSumsAVX2(dst []float64, base []float64, scale float64, width int, pattern []int32, column []int32, weight []float64, x []float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·tileSumsAVX2(SB), NOSPLIT, $0-160
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         base_base+24(FP), CX
+	MOVQ         pattern_base+64(FP), DX
+	MOVQ         column_base+88(FP), BX
+	MOVQ         weight_base+112(FP), SI
+	MOVQ         x_base+136(FP), DI
+	MOVQ         width+56(FP), R8
+	MOVSD        scale+48(FP), X0
+	VBROADCASTSD X0, Y0
+	XORL         R9, R9
+	XORL         R10, R10
+	XORL         R11, R11
+	MOVQ         dst_len+8(FP), R12
+	CMPQ         R9, R12
+	JGE          l16
+
+l15:
+	VXORPD  Y1, Y1, Y1
+	MOVLQZX (DX)(R9*1), R13
+	LEAQ    (SI)(R13*8), R13
+	ADDQ    R8, R11
+	CMPQ    R10, R11
+	JGE     l18
+
+l17:
+	MOVLQZX      (BX)(R10*4), R14
+	VBROADCASTSD (DI)(R14*8), Y2
+	VFMADD231PD  (R13), Y2, Y1
+	ADDQ         $0x20, R13
+	ADDQ         $0x01, R10
+	CMPQ         R10, R11
+	JL           l17
+
+l18:
+	VFMADD213PD (CX)(R9*8), Y0, Y1
+	VMOVUPD     Y1, (AX)(R9*8)
+	ADDQ        $0x04, R9
+	CMPQ        R9, R12
+	JL          l15
+
+l16:
+	VZEROUPPER
+	RET
+
 // func rowSumPairsAVX2(even []float64, odd []float64, start []int32, column []int32, weight []float64, x []float64)
 // Requires: AVX, FMA3
 TEXT ·rowSumPairsAVX2(SB), NOSPLIT, $0-144
@@ -830,17 +877,17 @@ TEXT ·rowSumPairsAVX2(SB), NOSPLIT, $0-144
 	XORL    R9, R9
 	MOVLQZX (DI), R10
 	CMPQ    R9, R8
-	JGE     l16
+	JGE     l20
 
-l15:
+l19:
 	MOVLQZX 4(DI)(R9*4), R11
 	VXORPD  X0, X0, X0
 	VXORPD  X1, X1, X1
 	LEAQ    -3(R11), R12
 	CMPQ    R10, R12
-	JGE     l18
+	JGE     l22
 
-l17:
+l21:
 	MOVLQZX     (DX)(R10*4), R13
 	ADDQ        R13, R13
 	VMOVDDUP    (BX)(R10*8), X2
@@ -859,30 +906,30 @@ l17:
 	VFMADD231PD (SI)(R13*8), X2, X1
 	ADDQ        $0x04, R10
 	CMPQ        R10, R12
-	JL          l17
+	JL          l21
 
-l18:
+l22:
 	CMPQ R10, R11
-	JGE  l20
+	JGE  l24
 
-l19:
+l23:
 	MOVLQZX     (DX)(R10*4), R12
 	ADDQ        R12, R12
 	VMOVDDUP    (BX)(R10*8), X2
 	VFMADD231PD (SI)(R12*8), X2, X0
 	ADDQ        $0x01, R10
 	CMPQ        R10, R11
-	JL          l19
+	JL          l23
 
-l20:
+l24:
 	VADDPD  X1, X0, X0
 	VMOVSD  X0, (AX)(R9*8)
 	VMOVHPD X0, (CX)(R9*8)
 	ADDQ    $0x01, R9
 	CMPQ    R9, R8
-	JL      l15
+	JL      l19
 
-l16:
+l20:
 	VZEROUPPER
 	RET
 
@@ -900,16 +947,16 @@ TEXT ·rowMaximaAVX2(SB), NOSPLIT, $0-128
 	XORL     R8, R8
 	MOVLQZX  (SI), R9
 	CMPQ     R8, DI
-	JGE      l22
+	JGE      l26
 
-l21:
+l25:
 	MOVLQZX 4(SI)(R8*4), R10
 	VMOVUPD cfff0000000000000<>+0(SB), X1
 	LEAQ    -1(R10), R11
 	CMPQ    R9, R11
-	JGE     l24
+	JGE     l28
 
-l23:
+l27:
 	MOVLQZX     (CX)(R9*4), R12
 	VMOVSD      (BX)(R12*8), X2
 	MOVLQZX     4(CX)(R9*4), R12
@@ -918,27 +965,27 @@ l23:
 	VMAXPD      X2, X1, X1
 	ADDQ        $0x02, R9
 	CMPQ        R9, R11
-	JL          l23
+	JL          l27
 
-l24:
+l28:
 	LEAQ        1(R9), R11
 	CMPQ        R11, R10
-	JG          l25
+	JG          l29
 	MOVLQZX     (CX)(R9*4), R10
 	VMOVSD      (BX)(R10*8), X2
 	VFMADD213SD (DX)(R9*8), X0, X2
 	VMAXSD      X2, X1, X1
 	MOVQ        R11, R9
 
-l25:
+l29:
 	VUNPCKHPD X1, X1, X2
 	VMAXSD    X2, X1, X1
 	VMOVSD    X1, (AX)(R8*8)
 	ADDQ      $0x01, R8
 	CMPQ      R8, DI
-	JL        l21
+	JL        l25
 
-l22:
+l26:
 	VZEROUPPER
 	RET
 
@@ -956,48 +1003,123 @@ TEXT ·segmentMaximaAVX2(SB), NOSPLIT, $0-72
 	XORL    SI, SI
 	MOVLQZX (DX), DI
 	CMPQ    SI, BX
-	JGE     l27
+	JGE     l31
 
-l26:
+l30:
 	MOVLQZX 4(DX)(SI*4), R8
 	VMOVUPD cfff0000000000000<>+0(SB), Y0
 	LEAQ    -4(R8), R9
 	CMPQ    DI, R9
-	JG      l28
+	JG      l32
 	VMOVUPD (CX)(R9*8), Y0
 	CMPQ    DI, R9
-	JGE     l31
+	JGE     l35
 
-l30:
+l34:
 	VMAXPD (CX)(DI*8), Y0, Y0
 	ADDQ   $0x04, DI
 	CMPQ   DI, R9
-	JL     l30
+	JL     l34
 
-l31:
+l35:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
 	VMAXPD       X1, X0, X0
-	JMP          l29
+	JMP          l33
 
-l28:
+l32:
 	CMPQ   DI, R8
-	JE     l29
+	JE     l33
 	LEAQ   (DI)(R8*1), R9
 	SHRQ   $0x01, R9
 	VMAXSD (CX)(DI*8), X0, X0
 	VMAXSD (CX)(R9*8), X0, X0
 	VMAXSD -8(CX)(R8*8), X0, X0
 
-l29:
+l33:
 	VMOVSD X0, (AX)(SI*8)
 	MOVQ   R8, DI
 	ADDQ   $0x01, SI
 	CMPQ   SI, BX
-	JL     l26
+	JL     l30
 
-l27:
+l31:
+	VZEROUPPER
+	RET
+
+// func segmentFirstAVX2(dst []int32, first []int32, x []float64, floor []float64)
+// Requires: AVX, BMI, CMOV
+TEXT ·segmentFirstAVX2(SB), NOSPLIT, $0-96
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+48(FP), CX
+	MOVQ    first_base+24(FP), DX
+	MOVLQZX (DX), DX
+	SHLQ    $0x03, DX
+	SUBQ    DX, CX
+	MOVQ    floor_base+72(FP), DX
+	MOVQ    first_base+24(FP), BX
+	MOVQ    dst_len+8(FP), SI
+	XORL    DI, DI
+	MOVLQZX (BX), R8
+	CMPQ    DI, SI
+	JGE     l37
+
+l36:
+	MOVLQZX      4(BX)(DI*4), R9
+	VBROADCASTSD (DX)(DI*8), Y0
+	MOVQ         R8, R10
+	LEAQ         -4(R9), R11
+	CMPQ         R8, R11
+	JG           l39
+	JE           l41
+
+l38:
+	VCMPPD    $0x02, (CX)(R11*8), Y0, Y1
+	VMOVMSKPD Y1, R12
+	TZCNTL    R12, R13
+	ADDQ      R11, R13
+	TESTL     R12, R12
+	CMOVQNE   R13, R10
+	SUBQ      $0x04, R11
+	CMPQ      R11, R8
+	JG        l38
+
+l41:
+	VCMPPD    $0x02, (CX)(R8*8), Y0, Y0
+	VMOVMSKPD Y0, R11
+	TZCNTL    R11, R12
+	ADDQ      R8, R12
+	TESTL     R11, R11
+	CMOVQNE   R12, R10
+	JMP       l40
+
+l39:
+	MOVQ     $-1, R10
+	CMPQ     R8, R9
+	JE       l40
+	MOVQ     R8, R10
+	LEAQ     -1(R9), R11
+	LEAQ     (R8)(R9*1), R12
+	SHRQ     $0x01, R12
+	VMOVSD   (CX)(R11*8), X1
+	VUCOMISD X0, X1
+	CMOVQCC  R11, R10
+	VMOVSD   (CX)(R12*8), X1
+	VUCOMISD X0, X1
+	CMOVQCC  R12, R10
+	VMOVSD   (CX)(R8*8), X1
+	VUCOMISD X0, X1
+	CMOVQCC  R8, R10
+
+l40:
+	MOVL R10, (AX)(DI*4)
+	MOVQ R9, R8
+	ADDQ $0x01, DI
+	CMPQ DI, SI
+	JL   l36
+
+l37:
 	VZEROUPPER
 	RET
 
@@ -1017,43 +1139,43 @@ TEXT ·segmentShiftAVX2(SB), NOSPLIT, $0-80
 	XORL         SI, SI
 	MOVLQZX      (DX), DI
 	CMPQ         SI, BX
-	JGE          l33
+	JGE          l43
 
-l32:
+l42:
 	MOVLQZX      4(DX)(SI*4), R8
 	VBROADCASTSD (CX)(SI*8), Y1
 	LEAQ         -3(R8), R9
 	CMPQ         DI, R9
-	JGE          l35
+	JGE          l45
 
-l34:
+l44:
 	VMOVUPD (AX)(DI*8), Y2
 	VSUBPD  Y1, Y2, Y2
 	VMULPD  Y0, Y2, Y2
 	VMOVUPD Y2, (AX)(DI*8)
 	ADDQ    $0x04, DI
 	CMPQ    DI, R9
-	JL      l34
+	JL      l44
 
-l35:
+l45:
 	CMPQ DI, R8
-	JGE  l37
+	JGE  l47
 
-l36:
+l46:
 	VMOVSD (AX)(DI*8), X2
 	VSUBSD X1, X2, X2
 	VMULSD X0, X2, X2
 	VMOVSD X2, (AX)(DI*8)
 	ADDQ   $0x01, DI
 	CMPQ   DI, R8
-	JL     l36
+	JL     l46
 
-l37:
+l47:
 	ADDQ $0x01, SI
 	CMPQ SI, BX
-	JL   l32
+	JL   l42
 
-l33:
+l43:
 	VZEROUPPER
 	RET
 
@@ -1077,25 +1199,25 @@ TEXT ·segmentSumsAVX2(SB), NOSPLIT, $0-120
 	XORL    R8, R8
 	MOVLQZX (SI), R9
 	CMPQ    R8, DI
-	JGE     l39
+	JGE     l49
 
-l38:
+l48:
 	MOVLQZX 4(SI)(R8*4), R10
 	VXORPD  Y0, Y0, Y0
 	VXORPD  Y1, Y1, Y1
 	LEAQ    -3(R10), R11
 	CMPQ    R9, R11
-	JGE     l41
+	JGE     l51
 
-l40:
+l50:
 	VMOVUPD     (DX)(R9*8), Y2
 	VADDPD      Y2, Y0, Y0
 	VFMADD231PD (BX)(R9*8), Y2, Y1
 	ADDQ        $0x04, R9
 	CMPQ        R9, R11
-	JL          l40
+	JL          l50
 
-l41:
+l51:
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
 	VUNPCKHPD    X0, X0, X2
@@ -1105,24 +1227,24 @@ l41:
 	VUNPCKHPD    X1, X1, X2
 	VADDPD       X2, X1, X1
 	CMPQ         R9, R10
-	JGE          l43
+	JGE          l53
 
-l42:
+l52:
 	VMOVSD      (DX)(R9*8), X2
 	VADDSD      X2, X0, X0
 	VFMADD231SD (BX)(R9*8), X2, X1
 	ADDQ        $0x01, R9
 	CMPQ        R9, R10
-	JL          l42
+	JL          l52
 
-l43:
+l53:
 	VMOVSD X0, (AX)(R8*8)
 	VMOVSD X1, (CX)(R8*8)
 	ADDQ   $0x01, R8
 	CMPQ   R8, DI
-	JL     l38
+	JL     l48
 
-l39:
+l49:
 	VZEROUPPER
 	RET
 
@@ -1135,17 +1257,17 @@ TEXT ·rangeAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD c7ff0000000000000<>+0(SB), Y0
 	VMOVUPD cfff0000000000000<>+0(SB), Y1
 	CMPQ    DX, CX
-	JGE     l45
+	JGE     l55
 
-l44:
+l54:
 	VMOVUPD (AX)(DX*8), Y2
 	VMINPD  Y0, Y2, Y0
 	VMAXPD  Y1, Y2, Y1
 	ADDQ    $0x04, DX
 	CMPQ    DX, CX
-	JL      l44
+	JL      l54
 
-l45:
+l55:
 	VEXTRACTF128 $0x01, Y0, X2
 	VMINPD       X2, X0, X0
 	VUNPCKHPD    X0, X0, X2
@@ -1169,18 +1291,18 @@ TEXT ·diffRangeAVX2(SB), NOSPLIT, $0-64
 	VMOVUPD c7ff0000000000000<>+0(SB), Y0
 	VMOVUPD cfff0000000000000<>+0(SB), Y1
 	CMPQ    BX, DX
-	JGE     l47
+	JGE     l57
 
-l46:
+l56:
 	VMOVUPD (CX)(BX*8), Y2
 	VSUBPD  (AX)(BX*8), Y2, Y2
 	VMINPD  Y0, Y2, Y0
 	VMAXPD  Y1, Y2, Y1
 	ADDQ    $0x04, BX
 	CMPQ    BX, DX
-	JL      l46
+	JL      l56
 
-l47:
+l57:
 	VEXTRACTF128 $0x01, Y0, X2
 	VMINPD       X2, X0, X0
 	VUNPCKHPD    X0, X0, X2
@@ -1205,55 +1327,55 @@ TEXT ·combineRowsAVX2(SB), NOSPLIT, $0-72
 	XORL DI, DI
 	LEAQ -3(BX), R8
 	CMPQ DI, R8
-	JGE  l49
+	JGE  l59
 
-l48:
+l58:
 	VXORPD Y0, Y0, Y0
 	XORL   R9, R9
 	MOVQ   DI, R10
 	CMPQ   R9, SI
-	JGE    l51
+	JGE    l61
 
-l50:
+l60:
 	VBROADCASTSD (DX)(R9*8), Y1
 	VFMADD231PD  (CX)(R10*8), Y1, Y0
 	ADDQ         BX, R10
 	ADDQ         $0x01, R9
 	CMPQ         R9, SI
-	JL           l50
+	JL           l60
 
-l51:
+l61:
 	VMOVUPD Y0, (AX)(DI*8)
 	ADDQ    $0x04, DI
 	CMPQ    DI, R8
-	JL      l48
+	JL      l58
 
-l49:
+l59:
 	CMPQ DI, BX
-	JGE  l53
+	JGE  l63
 
-l52:
+l62:
 	VXORPD X0, X0, X0
 	XORL   R8, R8
 	MOVQ   DI, R9
 	CMPQ   R8, SI
-	JGE    l55
+	JGE    l65
 
-l54:
+l64:
 	VMOVSD      (DX)(R8*8), X1
 	VFMADD231SD (CX)(R9*8), X1, X0
 	ADDQ        BX, R9
 	ADDQ        $0x01, R8
 	CMPQ        R8, SI
-	JL          l54
+	JL          l64
 
-l55:
+l65:
 	VMOVSD X0, (AX)(DI*8)
 	ADDQ   $0x01, DI
 	CMPQ   DI, BX
-	JL     l52
+	JL     l62
 
-l53:
+l63:
 	VZEROUPPER
 	RET
 
@@ -1267,45 +1389,45 @@ TEXT ·rowDotsAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), SI
 	XORL DI, DI
 	CMPQ DI, SI
-	JGE  l57
+	JGE  l67
 
-l56:
+l66:
 	VXORPD Y0, Y0, Y0
 	XORL   R8, R8
 	LEAQ   -3(BX), R9
 	CMPQ   R8, R9
-	JGE    l59
+	JGE    l69
 
-l58:
+l68:
 	VMOVUPD     (DX)(R8*8), Y1
 	VFMADD231PD (CX)(R8*8), Y1, Y0
 	ADDQ        $0x04, R8
 	CMPQ        R8, R9
-	JL          l58
+	JL          l68
 
-l59:
+l69:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
 	VADDPD       X1, X0, X0
 	CMPQ         R8, BX
-	JGE          l61
+	JGE          l71
 
-l60:
+l70:
 	VMOVSD      (DX)(R8*8), X1
 	VFMADD231SD (CX)(R8*8), X1, X0
 	ADDQ        $0x01, R8
 	CMPQ        R8, BX
-	JL          l60
+	JL          l70
 
-l61:
+l71:
 	VMOVSD X0, (AX)(DI*8)
 	LEAQ   (CX)(BX*8), CX
 	ADDQ   $0x01, DI
 	CMPQ   DI, SI
-	JL     l56
+	JL     l66
 
-l57:
+l67:
 	VZEROUPPER
 	RET
 
@@ -1319,40 +1441,40 @@ TEXT ·outerAVX2(SB), NOSPLIT, $0-72
 	MOVQ weight_len+32(FP), SI
 	XORL DI, DI
 	CMPQ DI, SI
-	JGE  l63
+	JGE  l73
 
-l62:
+l72:
 	VBROADCASTSD (CX)(DI*8), Y0
 	XORL         R8, R8
 	LEAQ         -3(BX), R9
 	CMPQ         R8, R9
-	JGE          l65
+	JGE          l75
 
-l64:
+l74:
 	VMULPD  (DX)(R8*8), Y0, Y1
 	VMOVUPD Y1, (AX)(R8*8)
 	ADDQ    $0x04, R8
 	CMPQ    R8, R9
-	JL      l64
+	JL      l74
 
-l65:
+l75:
 	CMPQ R8, BX
-	JGE  l67
+	JGE  l77
 
-l66:
+l76:
 	VMULSD (DX)(R8*8), X0, X1
 	VMOVSD X1, (AX)(R8*8)
 	ADDQ   $0x01, R8
 	CMPQ   R8, BX
-	JL     l66
+	JL     l76
 
-l67:
+l77:
 	LEAQ (AX)(BX*8), AX
 	ADDQ $0x01, DI
 	CMPQ DI, SI
-	JL   l62
+	JL   l72
 
-l63:
+l73:
 	VZEROUPPER
 	RET
 
@@ -1366,42 +1488,42 @@ TEXT ·mulRowsAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_len+8(FP), SI
 	XORL DI, DI
 	CMPQ DI, SI
-	JGE  l69
+	JGE  l79
 
-l68:
+l78:
 	XORL R8, R8
 	LEAQ -3(BX), R9
 	CMPQ R8, R9
-	JGE  l71
+	JGE  l81
 
-l70:
+l80:
 	VMOVUPD (DX)(R8*8), Y0
 	VMULPD  (CX)(DI*8), Y0, Y0
 	VMOVUPD Y0, (AX)(DI*8)
 	ADDQ    $0x04, DI
 	ADDQ    $0x04, R8
 	CMPQ    R8, R9
-	JL      l70
+	JL      l80
 
-l71:
+l81:
 	CMPQ R8, BX
-	JGE  l73
+	JGE  l83
 
-l72:
+l82:
 	VMOVSD (DX)(R8*8), X0
 	VMULSD (CX)(DI*8), X0, X0
 	VMOVSD X0, (AX)(DI*8)
 	ADDQ   $0x01, DI
 	ADDQ   $0x01, R8
 	CMPQ   R8, BX
-	JL     l72
+	JL     l82
 
-l73:
+l83:
 	ADDQ $0x00, DI
 	CMPQ DI, SI
-	JL   l68
+	JL   l78
 
-l69:
+l79:
 	VZEROUPPER
 	RET
 
@@ -1420,16 +1542,16 @@ TEXT ·shiftColumnsAVX2(SB), NOSPLIT, $0-128
 	XORL         R9, R9
 	LEAQ         -3(DI), R10
 	CMPQ         R9, R10
-	JGE          l75
+	JGE          l85
 
-l74:
+l84:
 	VMOVUPD cffefffffffffffff<>+0(SB), Y1
 	XORL    R11, R11
 	MOVQ    R9, R12
 	CMPQ    R11, R8
-	JGE     l77
+	JGE     l87
 
-l76:
+l86:
 	VMOVUPD      (DX)(R12*8), Y2
 	VBROADCASTSD (SI)(R11*8), Y3
 	VADDPD       (BX)(R12*8), Y2, Y2
@@ -1439,41 +1561,41 @@ l76:
 	ADDQ         DI, R12
 	ADDQ         $0x01, R11
 	CMPQ         R11, R8
-	JL           l76
+	JL           l86
 
-l77:
+l87:
 	VMOVUPD Y1, (CX)(R9*8)
 	XORL    R11, R11
 	MOVQ    R9, R12
 	CMPQ    R11, R8
-	JGE     l79
+	JGE     l89
 
-l78:
+l88:
 	VMOVUPD (AX)(R12*8), Y2
 	VSUBPD  Y1, Y2, Y2
 	VMOVUPD Y2, (AX)(R12*8)
 	ADDQ    DI, R12
 	ADDQ    $0x01, R11
 	CMPQ    R11, R8
-	JL      l78
+	JL      l88
 
-l79:
+l89:
 	ADDQ $0x04, R9
 	CMPQ R9, R10
-	JL   l74
+	JL   l84
 
-l75:
+l85:
 	CMPQ R9, DI
-	JGE  l81
+	JGE  l91
 
-l80:
+l90:
 	VMOVUPD cffefffffffffffff<>+0(SB), X1
 	XORL    R10, R10
 	MOVQ    R9, R11
 	CMPQ    R10, R8
-	JGE     l83
+	JGE     l93
 
-l82:
+l92:
 	VMOVSD      (DX)(R11*8), X2
 	VMOVSD      (SI)(R10*8), X3
 	VADDSD      (BX)(R11*8), X2, X2
@@ -1483,30 +1605,30 @@ l82:
 	ADDQ        DI, R11
 	ADDQ        $0x01, R10
 	CMPQ        R10, R8
-	JL          l82
+	JL          l92
 
-l83:
+l93:
 	VMOVSD X1, (CX)(R9*8)
 	XORL   R10, R10
 	MOVQ   R9, R11
 	CMPQ   R10, R8
-	JGE    l85
+	JGE    l95
 
-l84:
+l94:
 	VMOVSD (AX)(R11*8), X2
 	VSUBSD X1, X2, X2
 	VMOVSD X2, (AX)(R11*8)
 	ADDQ   DI, R11
 	ADDQ   $0x01, R10
 	CMPQ   R10, R8
-	JL     l84
+	JL     l94
 
-l85:
+l95:
 	ADDQ $0x01, R9
 	CMPQ R9, DI
-	JL   l80
+	JL   l90
 
-l81:
+l91:
 	VZEROUPPER
 	RET
 
@@ -1531,76 +1653,76 @@ TEXT ·shiftRowsAVX2(SB), NOSPLIT, $0-96
 	MOVQ top_len+32(FP), DI
 	XORL R8, R8
 	CMPQ R8, DI
-	JGE  l87
+	JGE  l97
 
-l86:
+l96:
 	VMOVUPD cffefffffffffffff<>+0(SB), Y0
 	XORL    R9, R9
 	LEAQ    -3(SI), R10
 	CMPQ    R9, R10
-	JGE     l89
+	JGE     l99
 
-l88:
+l98:
 	VMOVUPD (DX)(R9*8), Y1
 	VADDPD  (BX)(R9*8), Y1, Y1
 	VMAXPD  Y1, Y0, Y0
 	VMOVUPD Y1, (AX)(R9*8)
 	ADDQ    $0x04, R9
 	CMPQ    R9, R10
-	JL      l88
+	JL      l98
 
-l89:
+l99:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
 	VMAXPD       X1, X0, X0
 	CMPQ         R9, SI
-	JGE          l91
+	JGE          l101
 
-l90:
+l100:
 	VMOVSD (DX)(R9*8), X1
 	VADDSD (BX)(R9*8), X1, X1
 	VMAXSD X1, X0, X0
 	VMOVSD X1, (AX)(R9*8)
 	ADDQ   $0x01, R9
 	CMPQ   R9, SI
-	JL     l90
+	JL     l100
 
-l91:
+l101:
 	VMOVSD       X0, (CX)(R8*8)
 	VBROADCASTSD X0, Y0
 	XORL         R9, R9
 	LEAQ         -3(SI), R10
 	CMPQ         R9, R10
-	JGE          l93
+	JGE          l103
 
-l92:
+l102:
 	VMOVUPD (AX)(R9*8), Y1
 	VSUBPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(R9*8)
 	ADDQ    $0x04, R9
 	CMPQ    R9, R10
-	JL      l92
+	JL      l102
 
-l93:
+l103:
 	CMPQ R9, SI
-	JGE  l95
+	JGE  l105
 
-l94:
+l104:
 	VMOVSD (AX)(R9*8), X1
 	VSUBSD X0, X1, X1
 	VMOVSD X1, (AX)(R9*8)
 	ADDQ   $0x01, R9
 	CMPQ   R9, SI
-	JL     l94
+	JL     l104
 
-l95:
+l105:
 	LEAQ (AX)(SI*8), AX
 	LEAQ (DX)(SI*8), DX
 	ADDQ $0x01, R8
 	CMPQ R8, DI
-	JL   l86
+	JL   l96
 
-l87:
+l97:
 	VZEROUPPER
 	RET

@@ -1,6 +1,9 @@
 package vec
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 func expGo(dst, src []float64) {
 	for i, x := range src {
@@ -59,6 +62,19 @@ func rowSumsGo(dst, base []float64, scale float64, start, column []int32, weight
 	}
 }
 
+func tileSumsGo(dst, base []float64, scale float64, width int, pattern, column []int32, weight, x []float64) {
+	for i, at := range pattern {
+		var a, b, c, d float64
+		for k, j := range column[i*width:][:width] {
+			w := weight[int(at)+tileRows*k:][:tileRows]
+			a, b, c, d = a+w[0]*x[j], b+w[1]*x[j], c+w[2]*x[j], d+w[3]*x[j]
+		}
+		for row, sum := range [tileRows]float64{a, b, c, d} {
+			dst[tileRows*i+row] = base[tileRows*i+row] + scale*sum
+		}
+	}
+}
+
 func rowSumPairsGo(even, odd []float64, start, column []int32, weight, x []float64) {
 	for i := range even {
 		var a, b float64
@@ -84,6 +100,16 @@ func rowMaximaGo(dst []float64, scale float64, start, column []int32, weight, x 
 func segmentMaximaGo(dst []float64, first []int32, x []float64) {
 	for i := range dst {
 		_, dst[i] = extremesGo(x[first[i]-first[0] : first[i+1]-first[0]])
+	}
+}
+
+func segmentFirstGo(dst, first []int32, x, floor []float64) {
+	for i := range dst {
+		part := x[first[i]-first[0] : first[i+1]-first[0]]
+		dst[i] = first[i] + int32(max(0, slices.IndexFunc(part, func(e float64) bool { return e >= floor[i] })))
+		if len(part) == 0 {
+			dst[i] = -1
+		}
 	}
 }
 

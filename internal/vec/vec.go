@@ -46,11 +46,17 @@ func DiffRange(x, y []float64) (least, greatest float64) { return diffExtremes(x
 type Rows struct {
 	Start, Column []int32
 	Weight        []float64
+	// Tiles, if not nil, holds the same rows, and Sums uses it. Its zeros need all of x to be finite.
+	Tiles *Tiles
 }
 
 // Sums sets dst[i] = base[i] + scale Σ Weight[k] x[Column[k]].
 func (r Rows) Sums(dst, base []float64, scale float64, x []float64) {
-	rowSums(dst, base[:len(dst)], scale, r.Start[:len(dst)+1], r.Column, r.Weight, x)
+	tiled := 0
+	if r.Tiles != nil {
+		tiled = r.Tiles.sums(dst, base, scale, x)
+	}
+	rowSums(dst[tiled:], base[tiled:len(dst)], scale, r.Start[tiled:len(dst)+1], r.Column, r.Weight, x)
 }
 
 // SumPairs multiplies two vectors that are interleaved in x, and so fetches both with one cache miss:
@@ -71,6 +77,12 @@ func (s Segments) cover(x []float64) []float64 { return x[:s[len(s)-1]-s[0]] }
 
 // Maxima sets dst[i] to the greatest element of part i, or -Inf if it is empty.
 func (s Segments) Maxima(dst, x []float64) { segmentMaxima(dst[:len(s)-1], s, s.cover(x)) }
+
+// First sets dst[i] to the position, counted as in s, of the first element of part i that reaches
+// floor[i]. It is s[i] where none does, and -1 where the part is empty.
+func (s Segments) First(dst []int32, x, floor []float64) {
+	segmentFirst(dst[:len(s)-1], s, s.cover(x), floor[:len(s)-1])
+}
 
 // Shift replaces each element e of part i by (e - origin[i]) scale.
 func (s Segments) Shift(x, origin []float64, scale float64) {

@@ -84,6 +84,11 @@ func TestSparseKernelsMatchTheirTwins(t *testing.T) {
 		s.Maxima(got, flat)
 		segmentMaximaGo(want[:n], s, flat)
 		check("Segments.Maxima")
+		first, wantFirst := make([]int32, n), make([]int32, n)
+		s.First(first, flat, base)
+		if segmentFirstGo(wantFirst, s, flat, base); !slices.Equal(first, wantFirst) {
+			t.Fatalf("Segments.First: got %v, want %v", first, wantFirst)
+		}
 		s.Sums(got[:n], got[n:], r.Weight, flat)
 		segmentSumsGo(want[:n], want[n:], s, r.Weight, flat)
 		check("Segments.Sums")
@@ -99,6 +104,35 @@ func TestSparseKernelsMatchTheirTwins(t *testing.T) {
 		want[0], want[1] = extremesGo(x[:n])
 		want[2], want[3] = diffExtremesGo(x[:n], base)
 		check("Range")
+	}
+}
+
+func TestTilesMultiplyAsTheirRowsDo(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	var tiler Tiler
+	for n := 4; n < 100; n++ {
+		r := Rows{Start: []int32{0}}
+		for i := range int32(n) {
+			for range 3 + rng.IntN(3) { // a column may come twice
+				r.Column, r.Weight = append(r.Column, i/4+rng.Int32N(5)), append(r.Weight, float64(1+rng.IntN(2))/8)
+			}
+			r.Start = append(r.Start, int32(len(r.Column)))
+		}
+		x, base := draw(n+5, rng.NormFloat64), draw(n, rng.NormFloat64)
+		got, want := make([]float64, n), make([]float64, n)
+		r.Sums(want, base, 0.9, x)
+		if r.Tiles = tiler.Tile(r, n); r.Tiles == nil {
+			t.Fatalf("%d neighbouring rows were not tiled", n)
+		}
+		r.Sums(got, base, 0.9, x)
+		agree(t, "Tiles", got, want, 0, 1e-14)
+
+		for k := range r.Column {
+			r.Column[k] = int32(k)
+		}
+		if tiler.Tile(r, n) != nil {
+			t.Fatalf("%d rows with no column in common were tiled", n)
+		}
 	}
 }
 

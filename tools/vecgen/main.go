@@ -18,9 +18,11 @@ func main() {
 		elementwise("log", w, log)
 	}
 	rowSums()
+	tileSums()
 	rowSumPairs()
 	rowMaxima()
 	segmentMaxima()
+	segmentFirst()
 	segmentShift()
 	segmentSums()
 	extremes("rangeAVX2", false)

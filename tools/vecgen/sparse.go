@@ -90,6 +90,29 @@ func rowSums() {
 	})
 }
 
+func tileSums() {
+	asm.Function("tileSumsAVX2", "func(dst, base []float64, scale float64, width int, pattern, column []int32, weight, x []float64)")
+	dst, base, pattern, r := asm.Pointer("dst"), asm.Pointer("base"), asm.Pointer("pattern"), loadRows()
+	scale, width := build.YMM(), build.Load(build.Param("width"), build.GP64())
+	build.VBROADCASTSD(build.Load(build.Param("scale"), build.XMM()), scale)
+	row, k, end := zero(), zero(), zero()
+	while(row, asm.Length("dst"), 4, func() {
+		sum, weight := cleared(build.YMM()), build.GP64()
+		build.MOVLQZX(at(pattern, row, 1, 0), weight) // a tile has as many rows as its entry has bytes
+		build.LEAQ(at(r.weight, weight, 8, 0), weight)
+		build.ADDQ(width, end)
+		while(k, end, 1, func() {
+			v := build.YMM()
+			build.VBROADCASTSD(at(r.x, r.index(k, 0), 8, 0), v)
+			build.VFMADD231PD(operand.Mem{Base: weight}, v, sum)
+			build.ADDQ(operand.U8(32), weight)
+		})
+		build.VFMADD213PD(at(base, row, 8, 0), scale, sum)
+		build.VMOVUPD(sum, at(dst, row, 8, 0))
+	})
+	asm.Finish()
+}
+
 func rowSumPairs() {
 	asm.Function("rowSumPairsAVX2", "func(even, odd []float64, start, column []int32, weight, x []float64)")
 	even, odd, r := asm.Pointer("even"), asm.Pointer("odd"), loadRows()
@@ -157,16 +180,71 @@ func segmentMaxima() {
 		build.Label(short)
 		build.CMPQ(k, end)
 		build.JE(operand.LabelRef(done))
-		middle := build.GP64()
-		build.LEAQ(at(k, end, 1, 0), middle)
-		build.SHRQ(operand.U8(1), middle)
-		for _, element := range []operand.Mem{at(x, k, 8, 0), at(x, middle, 8, 0), at(x, end, 8, -1)} {
+		for _, element := range []operand.Mem{at(x, k, 8, 0), at(x, middle(k, end), 8, 0), at(x, end, 8, -1)} {
 			build.VMAXSD(element, best.AsX(), best.AsX())
 		}
 		build.Label(done)
 		build.VMOVSD(best.AsX(), at(dst, i, 8, 0))
 		build.MOVQ(end, k)
 	})
+}
+
+// segmentFirst goes through each part backwards, so that no branch depends on where the first is.
+func segmentFirst() {
+	asm.Function("segmentFirstAVX2", "func(dst, first []int32, x, floor []float64)")
+	dst, x, floors := asm.Pointer("dst"), rebased("x"), asm.Pointer("floor")
+	eachSpan("dst", "first", func(i, k, end reg.Register) {
+		floor, found, j := build.YMM(), build.GP64(), build.GP64()
+		again, short, done := newLabel(), newLabel(), newLabel()
+		build.VBROADCASTSD(at(floors, i, 8, 0), floor)
+		build.MOVQ(k, found)
+		build.LEAQ(operand.Mem{Base: end, Disp: -4}, j)
+		build.CMPQ(k, j)
+		build.JG(operand.LabelRef(short))
+		four := func(from reg.Register) {
+			const lessOrEqual = 2
+			reached, mask, position := build.YMM(), build.GP64(), build.GP64()
+			build.VCMPPD(operand.U8(lessOrEqual), at(x, from, 8, 0), floor, reached)
+			build.VMOVMSKPD(reached, mask.As32())
+			build.TZCNTL(mask.As32(), position.As32())
+			build.ADDQ(from, position)
+			build.TESTL(mask.As32(), mask.As32())
+			build.CMOVQNE(position, found)
+		}
+		lowest := newLabel()
+		build.JE(operand.LabelRef(lowest))
+		build.Label(again)
+		four(j)
+		build.SUBQ(operand.U8(4), j)
+		build.CMPQ(j, k)
+		build.JG(operand.LabelRef(again))
+		build.Label(lowest)
+		four(k)
+		build.JMP(operand.LabelRef(done))
+
+		build.Label(short)
+		build.MOVQ(operand.I32(-1), found)
+		build.CMPQ(k, end)
+		build.JE(operand.LabelRef(done))
+		build.MOVQ(k, found)
+		build.LEAQ(operand.Mem{Base: end, Disp: -1}, j)
+		for _, position := range []reg.Register{j, middle(k, end), k} {
+			element := build.XMM()
+			build.VMOVSD(at(x, position, 8, 0), element)
+			build.VUCOMISD(floor.AsX(), element)
+			build.CMOVQCC(position, found)
+		}
+		build.Label(done)
+		build.MOVL(found.As32(), at(dst, i, 4, 0))
+		build.MOVQ(end, k)
+	})
+}
+
+func middle(k, end reg.Register) reg.Register {
+	half := build.GP64()
+	build.LEAQ(at(k, end, 1, 0), half)
+	build.SHRQ(operand.U8(1), half)
+	return half
 }
 
 func segmentShift() {

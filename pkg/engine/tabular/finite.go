@@ -30,6 +30,8 @@ type induction struct {
 // settled is the relative error at which the remaining sweeps can add no digits that matter.
 const settled = 1e-11
 
+const leastStepsToTile = 16
+
 func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *solution {
 	b := newInduction(m, s)
 	b.result.Stop, b.result.Exact = infer.Converged, true
@@ -60,6 +62,7 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 func newInduction(m *mdp.Tabular, s *infer.Settings) *induction {
 	b := &induction{solution: newSolution(m, s, &infer.Result{Method: "backward"}), left: s.Horizon, firstPatch: math.MaxInt}
 	b.operator = backup.New(m, b.rule)
+	b.operator.Tile = s.Horizon >= leastStepsToTile
 	for t := range m.Steps {
 		b.firstPatch = min(b.firstPatch, t)
 	}

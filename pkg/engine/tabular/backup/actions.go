@@ -17,10 +17,10 @@ type worker struct {
 	lostDigits bool
 	scale      scale // of what it has derived
 
-	q, earned, zero    []float64 // by pair
-	v, own, total, dot []float64 // by state
-	choice             []int32
-	kept, ends         []int32
+	q, earned, zero           []float64 // by pair
+	v, own, floor, total, dot []float64 // by state
+	choice                    []int32
+	kept, ends                []int32
 
 	_ [64]byte // keeps two workers off one cache line
 }
@@ -136,30 +136,40 @@ func (o *Operator) soften(w *worker, b *block, out Values, q, earned []float64) 
 
 // choose finds each state's greedy pair.
 func (o *Operator) choose(w *worker, b *block, v []float64, choice []int32, q []float64) {
-	p, first, doubt := &o.pass, b.segments(), 0.0
-	if o.Outcomes != Mean {
-		doubt = 4 * o.Rounding(min(RangeOf(v).Magnitude(), math.MaxFloat64/8)+math.Abs(p.input.origin))
+	floor := v
+	if !o.Strict {
+		w.floor = huge.Resize(w.floor, len(v))
+		floor = w.floor
+		for i, top := range v {
+			floor[i] = tieFloor(top)
+		}
 	}
-	for i, top := range v {
-		own := q[first[i]-first[0] : first[i+1]-first[0]]
-		if len(own) == 0 {
-			choice[i] = -1
-			continue
-		}
-		best := o.firstBest(own, top)
-		if o.Strict {
-			best += max(0, slices.Index(own[best:], top))
-		}
-		pair := b.original(int(first[i]) + best)
-		if !o.Strict && o.Outcomes != Mean && several(own, top-doubt-8*tie*math.Abs(top)) {
-			// The careful form defines the policy, and rounds in its own way.
-			s := b.stateAt(i)
-			if g, lo, _ := o.model.Pairs(p.t, s); g == p.stage.Stage { // else a patch will overwrite the state
-				policy, _ := w.Policy(p.t, s, p.in.V)
-				pair = lo + floats.MaxIdx(policy)
+	b.segments().First(choice, q, floor)
+	if b.copied != nil {
+		for i, pair := range choice {
+			if pair >= 0 {
+				choice[i] = b.copied.pairs[pair]
 			}
 		}
-		choice[i] = int32(pair)
+	}
+	if !o.Strict && o.Outcomes != Mean {
+		o.settleDoubts(w, b, v, choice, q)
+	}
+}
+
+// settleDoubts leaves each near tie to the careful form, which defines the policy and rounds in its own way.
+func (o *Operator) settleDoubts(w *worker, b *block, v []float64, choice []int32, q []float64) {
+	p, first := &o.pass, b.segments()
+	doubt := 4 * o.Rounding(min(RangeOf(v).Magnitude(), math.MaxFloat64/8)+math.Abs(p.input.origin))
+	for i, top := range v {
+		if !several(q[first[i]-first[0]:first[i+1]-first[0]], top-doubt-8*tie*math.Abs(top)) {
+			continue
+		}
+		s := b.stateAt(i)
+		if g, lo, _ := o.model.Pairs(p.t, s); g == p.stage.Stage { // else a patch will overwrite the state
+			policy, _ := w.Policy(p.t, s, p.in.V)
+			choice[i] = int32(lo + floats.MaxIdx(policy))
+		}
 	}
 }
 
@@ -171,7 +181,7 @@ func (o *Operator) earn(b *block, earned []float64, choice []int32) {
 		if pair < 0 {
 			continue
 		}
-		if b.copied != nil && o.Outcomes != Best { // the copy's row is in the cache, and holds probabilities
+		if b.copied != nil && b.Row == nil && o.Outcomes != Best { // the copy's row is in the cache, and holds probabilities
 			lo, hi := b.First[b.lo+i], b.First[b.lo+i+1]
 			if k := slices.Index(b.copied.pairs[lo:hi], pair); k >= 0 {
 				earned[i] = Expect(b.Stage, int(lo)+k, o.Discount, in)

@@ -8,10 +8,11 @@ import (
 )
 
 // pairCopy is one worker's part of a shortlist. Its Prob holds the rule's weights, and both its Reward
-// and its Mean the reward that the rule adds.
+// and its Mean the reward that the rule adds. Rows that pairs share stay in the base stage.
 type pairCopy struct {
 	mdp.Stage
 	pairs []int32 // the base stage's number for each pair
+	rows  []int32 // the memory of Row, which must be nil unless rows are shared
 
 	room struct{ states, pairs, outcomes int }
 	_    [64]byte // keeps two workers off one cache line
@@ -19,7 +20,8 @@ type pairCopy struct {
 
 // reset empties the copy, which then expects somewhat over its share of the whole.
 func (c *pairCopy) reset(states, pairs, outcomes, workers int) {
-	c.First, c.Start, c.Mean, c.pairs, c.Next, c.Prob = c.First[:0], c.Start[:0], c.Mean[:0], c.pairs[:0], c.Next[:0], c.Prob[:0]
+	c.First, c.Start, c.Row = append(c.First[:0], 0), append(c.Start[:0], 0), nil
+	c.Mean, c.pairs, c.rows, c.Next, c.Prob = c.Mean[:0], c.pairs[:0], c.rows[:0], c.Next[:0], c.Prob[:0]
 	share := func(n int) int { return min(n, n/workers+n/workers/2) + 1 }
 	c.room.states, c.room.pairs, c.room.outcomes = share(states), share(pairs), share(outcomes)
 }
@@ -48,29 +50,40 @@ func (w *worker) within(b *block, q, top []float64, margin float64) []int32 {
 
 // shorten adds to c the pairs of b that are within margin, while their rows are still in the cache.
 func (o *Operator) shorten(w *worker, c *pairCopy, b *block, q, top []float64, margin float64) block {
-	kept, outcomes := w.within(b, q, top, margin), 0
-	for _, pair := range kept {
-		outcomes += int(b.Start[pair+1] - b.Start[pair])
-	}
-	if len(c.First) == 0 {
-		c.First, c.Start = append(c.First, 0), append(c.Start, 0)
-	}
-	lo, firstPair, at := len(c.First)-1, len(c.pairs), len(c.Next)
-	c.First, c.Start = extend(c.First, len(top), c.room.states), extend(c.Start, len(kept), c.room.pairs)
-	c.pairs, c.Mean = extend(c.pairs, len(kept), c.room.pairs), extend(c.Mean, len(kept), c.room.pairs)
-	c.Next, c.Prob = extend(c.Next, outcomes, c.room.outcomes), extend(c.Prob, outcomes, c.room.outcomes)
-	c.Reward = c.Mean
-
+	kept, lo, firstPair := w.within(b, q, top, margin), len(c.First)-1, len(c.pairs)
+	c.First = extend(c.First, len(top), c.room.states)
 	for i, end := range w.ends {
 		c.First[lo+1+i] = int32(firstPair) + end
 	}
-	reward, weight := o.rewards(b.Stage), o.weights(b.Stage)
-	start, mean, pairs := c.Start[firstPair+1:], c.Mean[firstPair:], c.pairs[firstPair:]
+	c.pairs, c.Mean = extend(c.pairs, len(kept), c.room.pairs), extend(c.Mean, len(kept), c.room.pairs)
+	c.Reward = c.Mean
+	reward, mean, pairs := o.rewards(b.Stage), c.Mean[firstPair:], c.pairs[firstPair:]
 	for i, pair := range kept {
-		at += copyRow(c.Next[at:], c.Prob[at:], b.Next, weight, int(b.Start[pair]), int(b.Start[pair+1]))
-		start[i], mean[i], pairs[i] = int32(at), reward[pair], int32(b.original(int(pair)))
+		mean[i], pairs[i] = reward[pair], int32(b.original(int(pair)))
+	}
+	if b.Row == nil {
+		c.copyRows(b, kept, o.weights(b.Stage))
+	} else {
+		c.rows = extend(c.rows, len(kept), c.room.pairs)
+		for i, pair := range kept {
+			c.rows[firstPair+i] = b.Row[pair]
+		}
+		c.Row = c.rows
 	}
 	return block{Stage: &c.Stage, lo: lo, hi: lo + len(top), state: b.state, copied: c}
+}
+
+func (c *pairCopy) copyRows(b *block, pairs []int32, weight []float64) {
+	first, at, outcomes := len(c.Start), len(c.Next), 0
+	for _, pair := range pairs {
+		outcomes += int(b.Start[pair+1] - b.Start[pair])
+	}
+	c.Start = extend(c.Start, len(pairs), c.room.pairs)
+	c.Next, c.Prob = extend(c.Next, outcomes, c.room.outcomes), extend(c.Prob, outcomes, c.room.outcomes)
+	for i, pair := range pairs {
+		at += copyRow(c.Next[at:], c.Prob[at:], b.Next, weight, int(b.Start[pair]), int(b.Start[pair+1]))
+		c.Start[first+i] = int32(at)
+	}
 }
 
 // copyRow copies the outcomes from lo to hi-1, and returns their number. Calling copy costs more than a

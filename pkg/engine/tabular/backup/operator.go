@@ -16,6 +16,9 @@ type Operator struct {
 	Rule
 	// Strict makes Sweep choose the very best pair, rather than the first that ties with it.
 	Strict bool
+	// Tile makes the first sweep look for a compact form of the rows, which repays that in about ten more.
+	// V must then stay finite.
+	Tile bool
 
 	model *mdp.Tabular
 
@@ -147,7 +150,10 @@ func (o *Operator) work() (total int) {
 	}
 	for _, b := range o.pass.blocks {
 		lo, hi := b.First[b.lo], b.First[b.hi]
-		total += int(hi - lo + b.Start[hi] - b.Start[lo])
+		total += int(hi-lo) + b.ownOutcomes(lo, hi)
+	}
+	if o.base.Row != nil {
+		total += len(o.base.Next)
 	}
 	return total
 }

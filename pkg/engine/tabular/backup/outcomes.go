@@ -7,7 +7,6 @@ import (
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/vec"
-	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // input is V in the form that the rows multiply. For Exponential that is e^(λ(γV - origin)), less 1 if
@@ -33,16 +32,19 @@ func (o *Operator) prepareInput() {
 		in.exponentials = huge.Resize(in.exponentials, len(p.in.V))
 		in.x = in.exponentials
 	}
-	if o.pairsEarned() {
+	if o.interleaves() {
 		in.paired = huge.Resize(in.paired, 2*len(p.in.V))
 	}
-	if o.Outcomes == Exponential || o.pairsEarned() {
+	if o.Outcomes == Exponential || o.interleaves() {
 		o.loop.Run(len(p.in.V), inputChunk, o.bodies.input)
 	}
 }
 
 // pairsEarned reports whether this sweep needs the expected return of every action.
 func (o *Operator) pairsEarned() bool { return o.Soft() && o.pass.in.Earned != nil }
+
+// interleaves reports whether that is found in the same pass over the rows as Q, to save cache misses.
+func (o *Operator) interleaves() bool { return o.pairsEarned() && !o.base.tiled }
 
 func allZero(x []float64) bool {
 	for _, e := range x {
@@ -89,7 +91,7 @@ func (o *Operator) fillInput(_, lo, hi int) {
 			vec.Exp(x, x)
 		}
 	}
-	if o.pairsEarned() {
+	if o.interleaves() {
 		paired, earned := in.paired[2*lo:2*hi], o.pass.in.Earned[lo:hi]
 		for i, e := range x {
 			paired[2*i], paired[2*i+1] = e, earned[i]
@@ -102,16 +104,16 @@ func (o *Operator) reduceSharedRows(worker, lo, _ int) {
 	from, to := g.rowCuts[lo], g.rowCuts[lo+1]
 	if o.pass.ctx.Err() == nil {
 		zeros := o.workers[worker].zeros(to - from)
-		o.reduceRows(&o.workers[worker], g.Stage, from, g.rowValue[from:to], g.rowEarned[from:to], zeros, zeros)
+		o.reduceRows(&o.workers[worker], &block{Stage: g.Stage}, from, g.rowValue[from:to], g.rowEarned[from:to], zeros, zeros)
 	}
 }
 
-// reduceRows reduces the outcomes of the rows of g from lo on. It sets q to reward plus the reduction,
+// reduceRows reduces the outcomes of the rows of b from lo on. It sets q to reward plus the reduction,
 // or to NaN where that lost digits, and earned to mean plus the discounted expectation of Earned.
-func (o *Operator) reduceRows(w *worker, g *mdp.Stage, lo int, q, earned, reward, mean []float64) {
-	in := &o.pass.input
-	rows := vec.Rows{Start: g.Start[lo:], Column: g.Next, Weight: g.Prob}
-	if o.pairsEarned() && (o.Outcomes == Mean || g.Bonus == nil) {
+func (o *Operator) reduceRows(w *worker, b *block, lo int, q, earned, reward, mean []float64) {
+	in, rows := &o.pass.input, rows(b.Stage, lo)
+	rows.Tiles = b.tiles
+	if o.interleaves() && (o.Outcomes == Mean || b.Bonus == nil) {
 		rows.SumPairs(q, earned, in.paired)
 		addScaled(earned, mean, o.Discount)
 		if o.Outcomes == Mean {
@@ -130,11 +132,11 @@ func (o *Operator) reduceRows(w *worker, g *mdp.Stage, lo int, q, earned, reward
 	case o.Outcomes == Mean:
 		rows.Sums(q, mean, o.Discount, in.x)
 	case o.Outcomes == Best:
-		rows.Weight = o.weights(g)
+		rows.Weight = o.weights(b.Stage)
 		rows.Maxima(q, o.Discount, in.x)
 		addScaled(q, reward, 1)
 	default:
-		rows.Weight = o.weights(g)
+		rows.Weight = o.weights(b.Stage)
 		rows.Sums(q, w.zeros(len(q)), 1, in.x)
 		o.takeLogs(w, q, reward, lo)
 	}
@@ -182,7 +184,7 @@ func (o *Operator) pairValues(w *worker, b *block) (q, earned []float64) {
 	switch {
 	case lo == hi:
 	case b.Row == nil:
-		o.reduceRows(w, b.Stage, lo, q, earned, b.Reward[lo:hi], b.Mean[lo:hi])
+		o.reduceRows(w, b, lo, q, earned, b.Reward[lo:hi], b.Mean[lo:hi])
 	default:
 		g := o.pass.stage
 		gatherAdd(q, o.rewards(b.Stage)[lo:hi], b.Row[lo:hi], g.rowValue)

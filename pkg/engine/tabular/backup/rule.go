@@ -168,7 +168,7 @@ func (r *Rule) Tilt(q, p, x []float64) {
 			}
 		}
 		if top := slices.Max(q[:len(p)]); math.Abs(top) <= math.MaxFloat64 {
-			best := r.firstBest(q, top)
+			best := firstBest(q, top)
 			clear(q[:len(p)])
 			q[best] = 1
 			return
@@ -188,3 +188,17 @@ func (r *Rule) Tilt(q, p, x []float64) {
 
 // tie is the relative difference below which two values count as equal, since rounding explains it.
 const tie = 1e-13
+
+// tieFloor returns the least value that ties with top.
+func tieFloor(top float64) float64 {
+	if top > math.MaxFloat64 {
+		return top
+	}
+	return top - tie*math.Abs(top)
+}
+
+// firstBest returns the first of q that ties with its greatest, top.
+func firstBest(q []float64, top float64) int {
+	floor := tieFloor(top)
+	return max(0, slices.IndexFunc(q, func(value float64) bool { return value >= floor }))
+}

@@ -30,11 +30,13 @@ type shortlists struct {
 }
 
 const (
-	leastOutcomesToShorten = 4096
+	leastWorkToShorten = 4096
 	// A copy must leave out enough to repay its making within a few sweeps.
 	mostKept = 0.4
 	// A list of nearly one pair a state is the last, so it has longer to repay.
 	mostKeptAtLast, nearlyOne = 0.7, 1.12
+	// A pair of a copy costs as much as this many in tiles.
+	tileGain = 3
 	// Changes shrink at an uneven rate, and a list that is outrun wastes its copy.
 	headroom = 1.25
 )
@@ -79,7 +81,7 @@ func (l *shortlists) unused() *shortlist {
 func (o *Operator) Release() {
 	o.loop.Rest()
 	stack := o.shortlists.stack
-	if o.shortlists.stack = nil; cap(stack) == 0 || len(o.base.Next) > mostSpareOutcomes {
+	if o.shortlists.stack = nil; cap(stack) == 0 || max(len(o.base.Action), len(o.base.Next)) > mostSpareOutcomes {
 		return
 	}
 	spare.Lock()
@@ -94,7 +96,7 @@ func (o *Operator) Release() {
 // during the sweep, if that promises to pay.
 func (o *Operator) chooseBlocks() ([]block, *shortlist) {
 	l := &o.shortlists
-	if o.Soft() || o.base.Row != nil || o.base.origin != nil || len(o.base.Next) < leastOutcomesToShorten {
+	if o.Soft() || o.base.origin != nil || len(o.base.Action)+len(o.base.Next) < leastWorkToShorten {
 		return o.base.blocks, nil
 	}
 	blocks, room := o.validList()
@@ -165,6 +167,9 @@ func (o *Operator) forecast(blocks []block, margin float64) (pairs, outcomes int
 	for i := range samples {
 		b := &blocks[(2*i+1)*len(blocks)/(2*samples)]
 		own := float64(b.First[b.hi] - b.First[b.lo])
+		if b.tiles != nil {
+			own /= tileGain
+		}
 		all, states = all+own, states+float64(b.hi-b.lo)
 		if float64(b.hi-b.lo) > mostKeptAtLast*own { // one pair a state is already too many
 			kept += own
@@ -174,7 +179,7 @@ func (o *Operator) forecast(blocks []block, margin float64) (pairs, outcomes int
 		w.v = huge.Resize(w.v, b.hi-b.lo)
 		b.segments().Maxima(w.v, q)
 		for _, pair := range w.within(b, q, w.v, margin) {
-			kept, keptOutcomes = kept+1, keptOutcomes+float64(b.Start[pair+1]-b.Start[pair])
+			kept, keptOutcomes = kept+1, keptOutcomes+float64(b.ownOutcomes(pair, pair+1))
 		}
 	}
 	scale := float64(o.model.States.Count) / states

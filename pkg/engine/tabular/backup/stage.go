@@ -3,6 +3,7 @@ package backup
 import (
 	"math"
 	"sort"
+	"sync/atomic"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
@@ -15,6 +16,7 @@ type stage struct {
 	*mdp.Stage
 	blocks  []block
 	derived bool
+	tiled   bool // most of its blocks are
 
 	// weight stands in for Prob: p e^(λ(bonus - origin)) for Exponential, bonus + (log p)/λ for Best.
 	weight []float64
@@ -30,9 +32,10 @@ type stage struct {
 // block is a run of states whose pairs fit the first-level cache.
 type block struct {
 	*mdp.Stage
-	lo, hi int       // its positions in Stage.First
-	state  int       // the state at lo, if Stage.States is nil
-	copied *pairCopy // in a shortlist: the copy that Stage is
+	lo, hi int        // its positions in Stage.First
+	state  int        // the state at lo, if Stage.States is nil
+	copied *pairCopy  // in a shortlist: the copy that Stage is
+	tiles  *vec.Tiles // its rows, if they are tiled
 }
 
 const (
@@ -42,7 +45,15 @@ const (
 
 // fits reports whether the pairs of b's stage from from to to-1 are few enough for one block.
 func (b *block) fits(from, to int32) bool {
-	return to-from <= blockPairs && (b.Row != nil || b.Start[to]-b.Start[from] <= blockOutcomes)
+	return to-from <= blockPairs && b.ownOutcomes(from, to) <= blockOutcomes
+}
+
+// ownOutcomes counts the outcomes of those pairs, which is none if pairs share their rows.
+func (b *block) ownOutcomes(from, to int32) int {
+	if b.Row != nil {
+		return 0
+	}
+	return int(b.Start[to] - b.Start[from])
 }
 
 // cut splits n items into runs, each the longest that is not full, or else one item.
@@ -55,6 +66,11 @@ func cut(n int, full func(lo, hi int) bool) []int {
 	return cuts
 }
 
+// rows returns the rows of g from lo on.
+func rows(g *mdp.Stage, lo int) vec.Rows {
+	return vec.Rows{Start: g.Start[lo:], Column: g.Next, Weight: g.Prob}
+}
+
 func (o *Operator) prepare(model *mdp.Stage) *stage {
 	g := &stage{Stage: model, weight: model.Prob}
 	whole := block{Stage: model}
@@ -63,10 +79,9 @@ func (o *Operator) prepare(model *mdp.Stage) *stage {
 	for i := range g.blocks {
 		g.blocks[i] = block{Stage: model, lo: cuts[i], hi: cuts[i+1], state: cuts[i]}
 	}
-	rows := max(0, len(g.Start)-1)
-	if g.Row != nil {
-		g.rowCuts = cut(rows, func(lo, hi int) bool { return g.Start[hi]-g.Start[lo] > blockOutcomes })
-		g.rowValue, g.rowEarned = make([]float64, rows), make([]float64, rows)
+	if n := len(g.Start) - 1; g.Row != nil {
+		g.rowCuts = cut(n, func(lo, hi int) bool { return g.Start[hi]-g.Start[lo] > blockOutcomes })
+		g.rowValue, g.rowEarned = make([]float64, n), make([]float64, n)
 	}
 	o.survey(g)
 	return g
@@ -87,6 +102,9 @@ func (o *Operator) derive(g *stage) {
 	if o.Prior != nil {
 		o.spreadPrior(g)
 	}
+	if o.Tile && g == o.base && g.Row == nil && o.Outcomes != Best && g.origin == nil {
+		o.tile(g)
+	}
 	g.derived = o.pass.ctx.Err() == nil
 }
 
@@ -101,6 +119,22 @@ func (o *Operator) each(n, grain int, body func(w *worker, lo, hi int)) {
 		w := &o.workers[i]
 		o.scale.outcome, o.scale.prior = max(o.scale.outcome, w.scale.outcome), max(o.scale.prior, w.scale.prior)
 	}
+}
+
+// tile gives tiles to each run of blocks, for as long as its patterns repeat enough to stay in the cache.
+func (o *Operator) tile(g *stage) {
+	const run, mostBytes = 32, 64 << 10
+	var tiled atomic.Int64
+	o.each(len(g.blocks), run, func(_ *worker, lo, hi int) {
+		var tiler vec.Tiler
+		for i := lo; i < hi && tiler.Bytes() < mostBytes; i++ {
+			b := &g.blocks[i]
+			if b.tiles = tiler.Tile(rows(g.Stage, int(g.First[b.lo])), int(g.First[b.hi]-g.First[b.lo])); b.tiles != nil {
+				tiled.Add(1)
+			}
+		}
+	})
+	g.tiled = 2*int(tiled.Load()) > len(g.blocks)
 }
 
 func (o *Operator) scoreOutcomes(g *stage) {
@@ -118,9 +152,9 @@ func (o *Operator) scoreOutcomes(g *stage) {
 }
 
 func (o *Operator) tiltOutcomes(g *stage) {
-	rows := len(g.Start) - 1
-	g.weight, g.origin, g.excess = huge.Make[float64](len(g.Prob)), make([]float64, rows), make([]float64, rows)
-	o.each(rows, blockPairs, func(_ *worker, lo, hi int) {
+	n := len(g.Start) - 1
+	g.weight, g.origin, g.excess = huge.Make[float64](len(g.Prob)), make([]float64, n), make([]float64, n)
+	o.each(n, blockPairs, func(_ *worker, lo, hi int) {
 		for row := lo; row < hi; row++ {
 			from, to := g.Start[row], g.Start[row+1]
 			least, greatest := vec.Range(g.Bonus[from:to])

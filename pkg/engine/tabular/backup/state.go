@@ -81,7 +81,7 @@ func (b *State) Policy(t, s int, v []float64) (policy []float64, value float64) 
 	}
 	top := slices.Max(q)
 	if !b.Soft() || math.IsInf(top, 0) {
-		best := b.firstBest(q, top)
+		best := firstBest(q, top)
 		clear(q)
 		q[best] = 1
 		return q, top
@@ -107,18 +107,4 @@ func (b *State) priorWorth(s int, action int32) float64 {
 		i += s * actions
 	}
 	return b.Temperature * math.Log(b.Prior[i])
-}
-
-// firstBest returns the first of q that ties with its greatest, top.
-func (r *Rule) firstBest(q []float64, top float64) int {
-	floor := top
-	if !math.IsInf(top, 0) {
-		floor -= tie * math.Abs(top)
-	}
-	for i, value := range q {
-		if value >= floor {
-			return i
-		}
-	}
-	return 0
 }
