@@ -58,9 +58,11 @@ def test_sources(client: inferplan.Client, name: str) -> None:
     assert_allclose(client.solve(SOURCES[name](), discount=DISCOUNT).v, optimal_values(R), atol=1e-5)
 
 
-def test_a_square_pair_is_in_the_toolbox_order(client: inferplan.Client) -> None:
+def test_a_square_pair_needs_its_order(client: inferplan.Client) -> None:
     stay_or_swap = np.array([[[1, 0], [0, 1]], [[0, 1], [0, 1]]])
-    assert client.solve((stay_or_swap, [0, 1]), discount=0.5).act([0]) == [1]
+    with pytest.raises(inferplan.Refused, match="axes"):
+        client.upload((stay_or_swap, [0, 1]))
+    assert client.solve((stay_or_swap, [0, 1]), axes="ass", discount=0.5).act([0]) == [1]
     assert client.upload((stay_or_swap, [0, 1]), axes="sas").step(1, 0)[1][0]["state"] == 1
 
 

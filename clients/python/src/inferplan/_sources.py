@@ -154,9 +154,7 @@ def _toolbox(p: Any, r: Any, axes: str | None) -> Fields:
         if axes not in (None, "ass"):
             raise ValueError("a list of sparse matrices must have one for each action")
         return _sparse_toolbox(p, r)
-    p = _dense(p)
-    is_cube = p.ndim == 3 and len(set(p.shape)) == 1  # any other shape shows its own order
-    return {"P": p, "R": _dense(r), **({"axes": "ass"} if is_cube else {})}
+    return {"P": _dense(p), "R": _dense(r)}
 
 
 def _sparse_toolbox(p: Any, r: Any) -> Fields:
