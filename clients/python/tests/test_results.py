@@ -57,6 +57,14 @@ def test_actions_mean_the_same_when_sent_back(client: inferplan.Client, actions:
         assert client.evaluate(result.model, policy).expected_return == pytest.approx(3)
 
 
+def test_a_jobs_arrays_arrive_exactly(client: inferplan.Client, model: inferplan.Model) -> None:
+    for rewards in (np.array([[0.1, 1 / 3], [-5e-324, -np.inf]]), np.array([[1e30, 2], [0.7, -np.inf]], np.float32)):
+        for given in (rewards, np.asfortranarray(rewards)):
+            assert client.solve(model, horizon=1, rewards=given).q[0].tolist() == rewards.tolist()
+    with pytest.raises(inferplan.Refused, match="NaN"):
+        client.solve(model, rewards=np.full((2, 2), np.nan))
+
+
 def test_names_stay_text_in_a_notebook(client: inferplan.Client, model: inferplan.Model) -> None:
     result = client.solve(model, horizon="infinite", discount=0.5)
     assert "<th>&lt;b&gt;home</th><td>3</td><td>go</td>" in result._repr_html_()

@@ -13,10 +13,11 @@ import numpy as np
 
 from ._display import ProgressLine, is_watched
 from ._errors import Error, JobFailed, UnfinishedWarning
-from ._http import Request, Transport, path, post
+from ._http import Request, Transport, path
 from ._model import Model
 from ._result import Result
 from ._sources import MODEL_FIELDS, upload_request
+from ._wire import job_to_json
 
 # The server answers a waiting request as soon as its job ends, so these delay nothing.
 _WAIT_BEFORE_PROGRESS = "1s"
@@ -129,8 +130,8 @@ class Client:
 
     def _submit(self, body: dict[str, Any]) -> dict[str, Any]:
         """Runs a job to its end. An interrupt cancels it."""
-        request = post(path("jobs"), body, wait=_WAIT_BEFORE_PROGRESS)
-        request.headers = {**request.headers, "Idempotency-Key": str(uuid.uuid4())}
+        headers = {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
+        request = Request("POST", path("jobs"), job_to_json(body).encode(), {"wait": _WAIT_BEFORE_PROGRESS}, headers)
         job = None
         try:
             job = self._transport.json(request)

@@ -38,8 +38,8 @@ def path(*parts: str) -> str:
     return "/v1/" + "/".join(quote(part, safe="") for part in parts)
 
 
-def post(to: str, value: Any, **query: Any) -> Request:
-    return Request("POST", to, to_json(value).encode(), query, {"Content-Type": "application/json"})
+def post(to: str, value: Any) -> Request:
+    return Request("POST", to, to_json(value).encode(), headers={"Content-Type": "application/json"})
 
 
 def _framed(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -43,7 +43,27 @@ def keyed(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(keyed(value), default=_plain, separators=(",", ":"))
+    return json.dumps(keyed(value), default=_plain, separators=(",", ":"), check_circular=False)
+
+
+def job_to_json(job: Mapping[str, Any]) -> str:
+    """Like to_json, but quicker on the arrays of floats among a job's fields and its policy's."""
+
+    def field(name: str, value: Any) -> str:
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+            return _floats_to_json(value)
+        return job_to_json(value) if name == "policy" and isinstance(value, Mapping) else to_json(value)
+
+    return "{" + ",".join(f"{to_json(name)}:{field(name, value)}" for name, value in job.items()) + "}"
+
+
+def _floats_to_json(array: NDArray[Any]) -> str:
+    """Seventeen digits read back exactly, and take half the work of json's search for the fewest that do."""
+    template = "%.17g"
+    for length in reversed(array.shape):
+        template = f"[{','.join([template] * length)}]"
+    text = template % tuple(array.ravel().tolist())
+    return text.replace("inf", "Infinity").replace("nan", "NaN")
 
 
 def number(value: Any) -> Any:
