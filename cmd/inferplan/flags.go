@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -60,7 +60,7 @@ func (f *jobFlags) request() (wire.JobRequest, error) {
 type jsonFlag struct{ value any }
 
 // bareInfinity matches the infinities that Python writes, and strings so as to pass over them.
-var bareInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity`)
+var bareInfinity = lazy.Regexp(`"(?:[^"\\]|\\.)*"|-?Infinity`)
 
 func (f *jsonFlag) UnmarshalText(text []byte) error {
 	if !isInlineJSON(string(text)) {
@@ -76,7 +76,7 @@ func (f *jsonFlag) UnmarshalText(text []byte) error {
 		}
 	}
 	if bytes.Contains(text, []byte("Infinity")) {
-		text = bareInfinity.ReplaceAllFunc(text, func(match []byte) []byte {
+		text = bareInfinity().ReplaceAllFunc(text, func(match []byte) []byte {
 			if match[0] == '"' {
 				return match
 			}

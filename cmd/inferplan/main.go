@@ -42,20 +42,37 @@ const (
 
 const defaultServer = "http://127.0.0.1:8080"
 
-type commands struct {
-	Solve    solveCommand    `cmd:"" group:"In process, or on a server" help:"Find the best policy."`
-	Compare  compareCommand  `cmd:"" group:"In process, or on a server" help:"Solve by every kind of inference, side by side."`
-	Evaluate evaluateCommand `cmd:"" group:"In process, or on a server" help:"Compute what a policy earns, and the variational bounds at it."`
-	Simulate simulateCommand `cmd:"" group:"In process, or on a server" help:"Play a policy for some episodes."`
+// commands returns those that a command line could mean: the one that it starts with, or else all.
+// Building the flags of every task takes longer than a small solve.
+func commands(first string) (options []kong.Option) {
+	const anywhere, onServer = "In process, or on a server", "On a server"
+	for _, c := range []struct {
+		name, group, help string
+		flags             any
+	}{
+		{"solve", anywhere, "Find the best policy.", &solveCommand{}},
+		{"compare", anywhere, "Solve by every kind of inference, side by side.", &compareCommand{}},
+		{"evaluate", anywhere, "Compute what a policy earns, and the variational bounds at it.", &evaluateCommand{}},
+		{"simulate", anywhere, "Play a policy for some episodes.", &simulateCommand{}},
+		{"upload", onServer, "Store a model.", &uploadCommand{}},
+		{"list", onServer, "List jobs, models or policies.", &listCommand{}},
+		{"show", onServer, "Show a job or one of its tables, a model, or a named policy.", &showCommand{}},
+		{"cancel", onServer, "Stop a job and keep its best result so far.", &cancelCommand{}},
+		{"delete", onServer, "Delete jobs, models or named policies.", &deleteCommand{}},
+		{"bind", onServer, "Give a job's policy a stable name.", &bindCommand{}},
+		{"health", onServer, "Exit with 0 if the server takes work.", &healthCommand{}},
+	} {
+		command := kong.DynamicCommand(c.name, c.help, c.group, c.flags)
+		if c.name == first {
+			return []kong.Option{command}
+		}
+		options = append(options, command)
+	}
+	return options
+}
 
-	Upload uploadCommand `cmd:"" group:"On a server" help:"Store a model."`
-	List   listCommand   `cmd:"" group:"On a server" help:"List jobs, models or policies."`
-	Show   showCommand   `cmd:"" group:"On a server" help:"Show a job or one of its tables, a model, or a named policy."`
-	Cancel cancelCommand `cmd:"" group:"On a server" help:"Stop a job and keep its best result so far."`
-	Delete deleteCommand `cmd:"" group:"On a server" help:"Delete jobs, models or named policies."`
-	Bind   bindCommand   `cmd:"" group:"On a server" help:"Give a job's policy a stable name."`
-	Health healthCommand `cmd:"" group:"On a server" help:"Exit with 0 if the server takes work."`
-
+// commonFlags go with every command.
+type commonFlags struct {
 	Server string `placeholder:"URL" env:"INFERPLAN_SERVER" help:"The server. Without it, tasks run in process and other commands use ${defaultServer}."`
 	Token  string `placeholder:"TOKEN" env:"INFERPLAN_TOKEN" help:"The server's token."`
 	JSON   bool   `name:"json" help:"Print the API's JSON."`
@@ -79,14 +96,14 @@ func main() {
 
 // run returns the exit code.
 func run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) int {
-	var c commands
-	helped := false
-	parser := kong.Must(&c, kong.Name("inferplan"), kong.Description(description), kong.Writers(out, log),
-		kong.Vars{"defaultServer": defaultServer}, kong.WithHyphenPrefixedParameters(true),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	var c commonFlags
+	helped := false
+	parser := kong.Must(&c, append(commands(args[0]), kong.Name("inferplan"), kong.Description(description), kong.Writers(out, log),
+		kong.Vars{"defaultServer": defaultServer}, kong.WithHyphenPrefixedParameters(true),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }))...)
 	command, err := parser.Parse(args)
 	switch {
 	case helped:

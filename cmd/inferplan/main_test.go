@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -141,6 +142,34 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		if out := s.want(line, exitRefused, cause); out != "" {
 			t.Errorf("%s printed %s", line, out)
+		}
+	}
+}
+
+func TestAMistypedSelectionCostsNoSolve(t *testing.T) {
+	s := newShell(t, serve(t))
+	s.want("solve machine.json --table polcy", exitRefused, `"polcy" is not one of v, q, policy`)
+	s.want("solve domain.rddl instance.rddl --table v", exitRefused, "marginals")
+	s.want("simulate machine.json --table v", exitRefused, "no tables")
+	s.want("solve machine.json --states working,brokn", exitRefused, `--states.*"brokn"`)
+	s.want("list --json", 0, `^\[\]\n$`)
+}
+
+func TestEveryTableCanBeAskedFor(t *testing.T) {
+	s := newShell(t, "")
+	tablesOf := func(lines ...string) (names []string) {
+		for _, line := range lines {
+			names = append(names, s.job(line).Tables...)
+		}
+		return slices.Compact(slices.Sorted(slices.Values(names)))
+	}
+	for _, c := range []struct{ got, want []string }{
+		{tablesOf("solve machine.json", "solve forever.csv --criterion average"), tabularTables},
+		{tablesOf("solve domain.rddl instance.rddl", "solve domain.rddl instance.rddl --method vbp --episodes 2"), factoredTables},
+		{tablesOf("compare machine.json", "simulate machine.json", "simulate domain.rddl instance.rddl"), nil},
+	} {
+		if !slices.Equal(c.got, slices.Sorted(slices.Values(c.want))) {
+			t.Errorf("jobs have the tables %v, but --table takes %v", c.got, c.want)
 		}
 	}
 }

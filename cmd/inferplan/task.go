@@ -49,6 +49,9 @@ func (f *taskFlags) run(a *app, task wire.Task, policy *policyFlags) error {
 	if err != nil {
 		return err
 	}
+	if err := f.checkSelection(task, model); err != nil {
+		return err
+	}
 	request.ModelID = model.ID
 	if policy != nil && request.Policy == nil {
 		if request, err = a.solveForPolicy(request, model, policy.Posterior); err != nil {
