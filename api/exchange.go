@@ -3,64 +3,17 @@ package api
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"time"
 )
 
 // discardedBytes is how much of an unread body net/http takes before it gives up on the connection.
 const discardedBytes = 256 << 10
 
-// observe paces, counts and logs each request, and turns a panic into a problem.
-func (h *handlers) observe(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		start := time.Now()
-		x := &exchange{
-			ResponseWriter: w,
-			control:        *http.NewResponseController(w),
-			body:           r.Body,
-			drained:        r.ContentLength == 0,
-			long:           r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > discardedBytes),
-			patience:       h.patience,
-			credit:         h.patience,
-		}
-		r.Body = x
-		defer func() {
-			cause := recover()
-			started := x.status != 0
-			if cause != nil {
-				h.recovered(x, r, cause)
-			}
-			h.record(r, cmp.Or(x.status, http.StatusOK), time.Since(start))
-			x.finish()
-			if cause != nil && started {
-				panic(http.ErrAbortHandler) // so that the client cannot take half a reply for a whole one
-			}
-		}()
-		next.ServeHTTP(x, r)
-	})
-}
-
-func (h *handlers) recovered(x *exchange, r *http.Request, cause any) {
-	err := fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	if x.status == 0 {
-		h.fail(x, r, err)
-	} else {
-		h.log.Error("reply cut short", "method", r.Method, "route", r.Pattern, "error", err)
-	}
-}
-
-// record logs the route but never the path, the query or a header, where a client might put a token.
-func (h *handlers) record(r *http.Request, status int, elapsed time.Duration) {
-	h.metrics.requestEnded(r, status, elapsed)
-	if h.log.Enabled(r.Context(), slog.LevelDebug) {
-		h.log.Debug("request", "method", r.Method, "route", r.Pattern, "status", status, "seconds", elapsed.Seconds(), "client", r.RemoteAddr)
-	}
-}
+// A large reply is written in pieces, so that it earns credit as it goes.
+const smallestPiece, largestPiece = 64 << 10, 1 << 20
 
 // exchange is a request's body and its reply, held to a pace. The client starts with a credit of time.
 // Waiting for it spends the credit, and each byte that it moves earns some back. The server's own work
@@ -75,6 +28,20 @@ type exchange struct {
 	long    bool // what is left of the body may be more than net/http would read
 
 	patience, credit time.Duration
+	piece            int // the most to write under one deadline
+}
+
+func newExchange(w http.ResponseWriter, r *http.Request, patience time.Duration) *exchange {
+	return &exchange{
+		ResponseWriter: w,
+		control:        *http.NewResponseController(w),
+		body:           r.Body,
+		drained:        r.ContentLength == 0,
+		long:           r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > discardedBytes),
+		patience:       patience,
+		credit:         patience,
+		piece:          smallestPiece,
+	}
 }
 
 // paced moves some bytes under a deadline. It lifts the deadline afterwards, because HTTP/2 would
@@ -121,14 +88,20 @@ func (x *exchange) WriteHeader(status int) {
 }
 
 func (x *exchange) Write(p []byte) (written int, err error) {
-	const piece = 64 << 10 // so that a large reply earns credit as it goes
 	if x.status == 0 {
 		x.WriteHeader(http.StatusOK)
 	}
 	for written < len(p) && err == nil {
 		var n int
-		n, err = x.paced(x.control.SetWriteDeadline, x.ResponseWriter.Write, p[written:min(len(p), written+piece)])
+		start := time.Now()
+		n, err = x.paced(x.control.SetWriteDeadline, x.ResponseWriter.Write, p[written:min(len(p), written+x.piece)])
 		written += n
+		// A client that takes its pieces at once gets larger ones, in fewer system calls.
+		if time.Since(start) > x.patience/1000 {
+			x.piece = smallestPiece
+		} else if n == x.piece {
+			x.piece = min(2*x.piece, largestPiece)
+		}
 	}
 	return written, err
 }

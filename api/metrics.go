@@ -61,20 +61,12 @@ func newMetrics() *metrics {
 	return m
 }
 
-// codes spares each request the allocation of its status as text.
-var codes = func() (texts [600]string) {
-	for code := range texts {
-		texts[code] = strconv.Itoa(code)
-	}
-	return texts
-}()
-
 func (m *metrics) requestEnded(r *http.Request, status int, elapsed time.Duration) {
 	method, route := r.Method, cmp.Or(r.Pattern, "other")
 	if !slices.Contains(routedMethods, method) {
 		method = "other"
 	}
-	m.requests.WithLabelValues(method, route, codes[status]).Inc()
+	m.requests.WithLabelValues(method, route, strconv.Itoa(status)).Inc()
 	m.latency.WithLabelValues(method, route).Observe(elapsed.Seconds())
 }
 

@@ -18,10 +18,7 @@ import (
 // statusClientGone is nginx's code for a request that its client gave up. Only metrics see it.
 const statusClientGone = 499
 
-var (
-	jsonType    = []string{"application/json"}
-	problemType = []string{"application/problem+json"}
-)
+var problemType = []string{"application/problem+json"}
 
 // statuses maps the errors whose text is meant for users.
 var statuses = []struct {
@@ -74,30 +71,4 @@ func (h *handlers) fail(w http.ResponseWriter, r *http.Request, err error) {
 	body = append(body, '\n')
 	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that the reply is whole before the request is
 	writeBody(w, problem.Status, problemType, body)
-}
-
-// reply answers with value as JSON.
-func (h *handlers) reply(w http.ResponseWriter, r *http.Request, status int, value any) {
-	body, err := json.Marshal(value)
-	if err != nil {
-		h.fail(w, r, err)
-		return
-	}
-	writeBody(w, status, jsonType, append(body, '\n'))
-}
-
-// replyDeleted answers a deletion that ended with err.
-func (h *handlers) replyDeleted(w http.ResponseWriter, r *http.Request, err error) {
-	if err != nil {
-		h.fail(w, r, err)
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
-}
-
-// writeBody ignores a failed write, since only the client that has gone could be told.
-func writeBody(w http.ResponseWriter, status int, contentType []string, body []byte) {
-	w.Header()["Content-Type"] = contentType
-	w.WriteHeader(status)
-	_, _ = w.Write(body)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"mime"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format"
+	"github.com/inferplan/inferplan/pkg/store"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -30,7 +30,10 @@ var (
 )
 
 func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name string, params wire.GetTableParams) {
-	form := cmp.Or(params.Format, acceptedForm(r.Header.Get("Accept")))
+	form := params.Format
+	if form == "" {
+		form = acceptedForm(r.Header.Get("Accept"))
+	}
 	if !form.Valid() {
 		h.fail(w, r, mdp.Invalidf("format: %.80q is not one of json, csv, npy", form))
 		return
@@ -45,12 +48,14 @@ func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name str
 	w.Header().Set("Content-Type", format.TableTypes[string(form)])
 	w.Header().Add("Vary", "Accept")
 	if form != wire.TableFormatJSON {
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + string(form)}))
+		w.Header().Set("Content-Disposition", "attachment; filename="+name+"."+string(form)) // the name is one of the job's tables
 	}
 	if form == wire.TableFormatNPY { // so that a client can read the array in one piece
 		w.Header().Set("Content-Length", strconv.FormatInt(format.NPYBytes(table), 10))
 	}
-	_ = format.WriteTable(w, table, string(form)) // it fails only if the client has gone
+	if r.Method != http.MethodHead {
+		_ = format.WriteTable(w, table, string(form)) // it fails only if the client has gone
+	}
 }
 
 func acceptedForm(accept string) wire.TableFormat {
@@ -69,11 +74,15 @@ func (h *handlers) table(ctx context.Context, id, name string, params wire.GetTa
 	if part.States, err = parseStates(params.States, output.Model); err != nil {
 		return nil, err
 	}
+	return h.derive(ctx, output, name, part, memory)
+}
+
+// derive reserves a table's memory. Its size is known only once it exists, so large ones take turns.
+func (h *handlers) derive(ctx context.Context, output *store.Output, name string, part infer.Selection, memory *reservation) (*infer.Table, error) {
 	limit := int(min(maxTableCells, h.store.MemoryLimit()/4/cellBytes))
 	part.MaxCells = min(limit, smallTableCells)
 	table, err := output.Table(ctx, name, part)
 	if input, ok := errors.AsType[*mdp.InputError](err); ok && input.TooLarge {
-		// A table's size is known, and can be reserved, only once it exists, so large ones take turns.
 		select {
 		case h.deriving <- struct{}{}:
 			defer func() { <-h.deriving }()

@@ -46,7 +46,7 @@ func run(ctx context.Context, f *flags, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.ListenTCP("tcp", address)
+	listener, err := listen(ctx, address)
 	if err != nil {
 		return err
 	}
@@ -74,6 +74,14 @@ func run(ctx context.Context, f *flags, log *slog.Logger) error {
 		log.Info("stopping")
 	}
 	return errors.Join(err, server.Shutdown(f.ShutdownGrace))
+}
+
+// listen leaves out two of Go's defaults that cost every new connection: Multipath TCP, and keep-alive
+// probes, which add nothing where every wait has a time limit.
+func listen(ctx context.Context, address *net.TCPAddr) (net.Listener, error) {
+	config := net.ListenConfig{KeepAlive: -1}
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, "tcp", address.String())
 }
 
 // keepThreadsSpare lets Go run more threads than the solvers, whose width was fixed at start-up, can

@@ -56,14 +56,14 @@ func labelBytes(l *mdp.Labels) int {
 }
 
 // writeCells writes head, and then n cells of up to about cellBytes each. It renders a few blocks of
-// them at a time, on all cores.
+// them at a time, in parallel.
 func writeCells(w io.Writer, head []byte, n, cellBytes int, render func(dst []byte, lo, hi int) []byte) error {
-	const blockBytes, blocksPerWorker = 256 << 10, 4
+	const blockBytes, blocksAtOnce = 256 << 10, 8
 	if _, err := w.Write(head); err != nil {
 		return err
 	}
 	grain := max(1, blockBytes/cellBytes)
-	blocks := make([][]byte, blocksPerWorker*par.Workers())
+	blocks := make([][]byte, blocksAtOnce)
 	for first := 0; first < n; first += len(blocks) * grain {
 		cells := min(n-first, len(blocks)*grain)
 		par.For(cells, grain, func(_, lo, hi int) {
