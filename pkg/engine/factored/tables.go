@@ -144,7 +144,7 @@ func (sol *solution) derive(ctx context.Context, byStep bool) (*tables, error) {
 		return t, nil
 	}
 	return sol.tables.get(func() (*tables, error) {
-		return t, sol.exact.Marginals(ctx, func(variables [][]float64, actions []float64) {
+		return t, sol.exact.Marginals(ctx, sol.settings.Horizon, func(variables [][]float64, actions []float64) {
 			t.addValues(tableMarginal, variables)
 			t.addRow(tableActions, actions)
 		})

@@ -15,31 +15,31 @@ type batch struct {
 	laws    []law
 	tails   *tails
 
-	lawBytes int64
-	allowed  int32 // a wire
-	copies   []copied
-	chancy   []*chancy // in the reverse of the order in which forks draw them
-	draws    []draw
-	terms    []*cell
-	terminal []*cell
+	lawBytes  int64
+	allowed   int32 // a wire
+	certain   []certainBit
+	uncertain []*uncertain // in the reverse of the order in which forks draw them
+	draws     []draw
+	terms     []*cell
+	terminal  []*cell
 
 	next   []uint64 // by lane and word; 0 in the fields that are uncertain
 	tail   *[lanes]int32
 	reward [lanes]float64
 	loaded []uint64 // by word and bit of a packed state: its plane
-	fresh  bool     // nothing has been read from the circuit since the order of chancy was set
+	fresh  bool     // nothing has been read from the circuit since the order of uncertain was set
 }
 
-// copied is a bit of the next state that a wire gives directly.
-type copied struct {
+// certainBit is a bit of the next state that a wire gives directly.
+type certainBit struct {
 	wire int32
 	word int
 	bit  uint64
-	seen uint64
+	seen uint64 // the wire's plane when it was last copied
 }
 
-// chancy is a variable whose next value has a law.
-type chancy struct {
+// uncertain is a variable whose next value has a law.
+type uncertain struct {
 	cell  *cell
 	field *field
 	tail  [lanes]int32 // the uncertain laws of this variable and of those drawn after it
@@ -70,7 +70,7 @@ func newBatch(m *mdp.Factored, keepAll bool) *batch {
 		j := l.fields[i].variable
 		b.addVariable(&m.Variables[j], &l.fields[i], bonuses[j], shared[j])
 	}
-	slices.Reverse(b.chancy)
+	slices.Reverse(b.uncertain)
 	b.terms, b.terminal = b.numberCells(plain), b.numberCells(m.TerminalRewards)
 	b.allowed = c.gate(expr.And, m.Constraints)
 	return b
@@ -86,10 +86,10 @@ func (b *batch) addVariable(v *mdp.Variable, f *field, bonuses []expr.ID, shared
 	case len(v.Next) == 2 && c.ranges[v.Next[1]].Boolean() && bonuses == nil:
 		wires = []int32{c.truth(v.Next[1])}
 	default:
-		b.chancy = append(b.chancy, &chancy{cell: b.lawCell(next, v.Name, f, v.Next, bonuses), field: f})
+		b.uncertain = append(b.uncertain, &uncertain{cell: b.lawCell(next, v.Name, f, v.Next, bonuses), field: f})
 	}
 	for digit, w := range wires {
-		b.copies = append(b.copies, copied{wire: w, word: f.word, bit: 1 << (f.shift + uint(digit))})
+		b.certain = append(b.certain, certainBit{wire: w, word: f.word, bit: 1 << (f.shift + uint(digit))})
 	}
 }
 
@@ -108,7 +108,7 @@ func (b *batch) load(keys []uint64) uint64 {
 	for i, word := range keys {
 		planes, lane := b.loaded[i%l.words*64:][:64], uint64(1)<<(i/l.words)
 		for ; word != 0; word &= word - 1 {
-			planes[lowest(word)] |= lane
+			planes[firstLane(word)] |= lane
 		}
 	}
 	for _, f := range l.fields {
@@ -140,14 +140,15 @@ func (b *batch) settle() {
 	b.circuit.changed = b.circuit.settle()
 }
 
+// copyBits updates the certain bits of the next states, and returns the lanes where any changed.
 func (b *batch) copyBits() (changed uint64) {
 	words := b.graph.layout.words
-	for i := range b.copies {
-		c := &b.copies[i]
+	for i := range b.certain {
+		c := &b.certain[i]
 		flipped := b.circuit.planes[c.wire] ^ c.seen
 		c.seen, changed = c.seen^flipped, changed|flipped
 		for ; flipped != 0; flipped &= flipped - 1 {
-			b.next[lowest(flipped)*words+c.word] ^= c.bit
+			b.next[firstLane(flipped)*words+c.word] ^= c.bit
 		}
 	}
 	return changed
@@ -155,18 +156,19 @@ func (b *batch) copyBits() (changed uint64) {
 
 var emptyTails [lanes]int32
 
+// listLaws updates each lane's tail from the first law that changed on, and returns the lanes where any did.
 func (b *batch) listLaws() (changed uint64) {
 	var relist uint64
 	if b.fresh {
 		relist = allLanes
 	}
 	rest := &emptyTails
-	for _, v := range b.chancy {
+	for _, v := range b.uncertain {
 		altered := v.cell.altered
 		v.cell.altered, changed = 0, changed|altered
 		todo := altered | relist
 		for relist = 0; todo != 0; todo &= todo - 1 {
-			lane := lowest(todo)
+			lane := firstLane(todo)
 			id := int32(v.cell.values[lane])
 			l, tail, value := &b.laws[id], rest[lane], int32(0)
 			if l.sure {
@@ -194,11 +196,11 @@ func (b *batch) row(lane int) []uint64 {
 // total adds up the terms in the masked lanes.
 func (b *batch) total(sum *[lanes]float64, terms []*cell, mask uint64) {
 	for rest := mask; rest != 0; rest &= rest - 1 {
-		sum[lowest(rest)] = 0
+		sum[firstLane(rest)] = 0
 	}
 	for _, term := range terms {
 		for rest := mask & b.circuit.planes[term.wire]; rest != 0; rest &= rest - 1 {
-			sum[lowest(rest)] += term.values[lowest(rest)]
+			sum[firstLane(rest)] += term.values[firstLane(rest)]
 		}
 	}
 }

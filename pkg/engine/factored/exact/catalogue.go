@@ -133,26 +133,3 @@ func (c *catalogue) apply(to *circuit, a uint16, mask uint64) {
 		}
 	}
 }
-
-// save lists each action as the count of its changes, then each control and value.
-func (c *catalogue) save() (saved []int32) {
-	for _, changes := range c.changes {
-		saved = append(saved, int32(len(changes)))
-		for _, change := range changes {
-			saved = append(saved, change.Control, change.Value)
-		}
-	}
-	return saved
-}
-
-func loadCatalogue(m *mdp.Factored, saved []int32) *catalogue {
-	c := &catalogue{model: m}
-	for len(saved) > 0 {
-		changes := make([]mdp.Change, saved[0])
-		for i := range changes {
-			changes[i] = mdp.Change{Control: saved[1+2*i], Value: saved[2+2*i]}
-		}
-		c.changes, saved = append(c.changes, changes), saved[1+2*len(changes):]
-	}
-	return c
-}

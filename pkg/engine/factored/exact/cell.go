@@ -77,7 +77,7 @@ func (c *circuit) frontier(ids []expr.ID, summed []expr.Var) []int32 {
 func (c *circuit) refresh(x *cell, plane uint64) uint64 {
 	var altered, nonzero uint64
 	for rest := x.stale; rest != 0; rest &= rest - 1 {
-		lane := lowest(rest)
+		lane := firstLane(rest)
 		value := math.NaN()
 		if x.dense != nil {
 			value = x.dense[x.keys[lane]]

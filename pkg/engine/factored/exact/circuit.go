@@ -11,8 +11,8 @@ const lanes = 64
 
 const allLanes = ^uint64(0)
 
-// lowest returns the first lane of a mask that is not empty.
-func lowest(mask uint64) int { return bits.TrailingZeros64(mask) & (lanes - 1) }
+// firstLane returns the first lane of a mask that is not empty.
+func firstLane(mask uint64) int { return bits.TrailingZeros64(mask) & (lanes - 1) }
 
 // circuit evaluates a model's expressions on 64 lanes. Boolean operations are gates on whole words, and
 // arithmetic is done by cells. Only what lies downstream of a changed input is evaluated again, so
@@ -126,7 +126,7 @@ func (c *circuit) drive(id int32, plane uint64) {
 	for _, t := range w.taps {
 		t.cell.stale |= flipped
 		for rest := flipped; rest != 0; rest &= rest - 1 {
-			t.cell.keys[lowest(rest)] ^= t.bit
+			t.cell.keys[firstLane(rest)] ^= t.bit
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (e *explorer) expandDraws(candidates []uint16, live uint64) {
 		allowed := live & e.circuit.planes[e.allowed]
 		e.split(0, allowed, &certain)
 		for ; allowed != 0 && e.err == nil; allowed &= allowed - 1 {
-			lane := lowest(allowed)
+			lane := firstLane(allowed)
 			e.pairs[lane] = append(e.pairs[lane], e.mix(e.branches[lane], a))
 			e.branches[lane] = e.branches[lane][:0]
 		}
@@ -30,7 +30,7 @@ func (e *explorer) split(k int, mask uint64, p *[lanes]float64) {
 	if k == len(e.draws) {
 		e.step()
 		for ; mask != 0; mask &= mask - 1 {
-			lane := lowest(mask)
+			lane := firstLane(mask)
 			e.branches[lane] = append(e.branches[lane], branch{p[lane], e.reward[lane], e.rowNode(lane)})
 			e.tick()
 		}
@@ -43,7 +43,7 @@ func (e *explorer) split(k int, mask uint64, p *[lanes]float64) {
 		var joint [lanes]float64
 		var taken uint64
 		for rest := mask; rest != 0; rest &= rest - 1 {
-			lane := lowest(rest)
+			lane := firstLane(rest)
 			l := &e.laws[int(laws[lane])]
 			if e.fail(l.fault); i >= len(l.values) {
 				mask &^= 1 << lane
@@ -56,6 +56,7 @@ func (e *explorer) split(k int, mask uint64, p *[lanes]float64) {
 	}
 }
 
+// mix joins the branches of one action by a chain of forks.
 func (e *explorer) mix(branches []branch, action uint16) pair {
 	if len(branches) == 1 {
 		return pair{branches[0].reward, branches[0].target, action}

@@ -47,8 +47,8 @@ var kinds = []struct {
 	kind   infer.Kind
 	lambda float64
 }{
-	{infer.Planning, 0}, {infer.Planning, 0.7}, {infer.Planning, -0.7}, {infer.Planning, 1e4},
-	{infer.MaxEnt, 0}, {infer.Marginal, 0.5}, {infer.MarginalUniform, 2}, {infer.MAP, 1.5},
+	{infer.Planning, 0}, {infer.Planning, 0.7}, {infer.Planning, -0.7}, {infer.Planning, 1e4}, {infer.Planning, -300}, {infer.Planning, 1e-3},
+	{infer.MaxEnt, 0}, {infer.Marginal, 0.5}, {infer.Marginal, 300}, {infer.MarginalUniform, 2}, {infer.MAP, 1.5},
 }
 
 // walk visits every state that can be reached at every step.
@@ -128,7 +128,7 @@ func TestNoHorizonMatchesALongOne(t *testing.T) {
 		flat := solve(t, m, s)
 		swept := solve(t, m, s)
 		g, err := swept.rebuild(context.Background())
-		if err != nil || swept.solveDiscounted(context.Background(), g) != nil {
+		if err != nil || swept.solveBySweeps(context.Background(), g, newLimits(context.Background(), s, swept.actions)) != nil {
 			t.Fatal(err)
 		}
 		for _, r := range []*infer.Result{flat.Result(), swept.Result()} {
@@ -136,6 +136,54 @@ func TestNoHorizonMatchesALongOne(t *testing.T) {
 				t.Errorf("%v: value %v and return %v, want %v and %v", k, *r.Value, *r.ExpectedReturn, *want.Value, *want.ExpectedReturn)
 			}
 		}
+	}
+}
+
+// A horizon that is cut short must agree with brute force, which takes every step.
+func TestLongHorizonsEndEarly(t *testing.T) {
+	const horizon = 150
+	m := graphtest.Random(1, graphtest.Shape{Variables: 2, Values: 2, Parents: 2, Actions: 2})
+	for _, discount := range []float64{1, 0.9, 0} {
+		for _, k := range []int{0, 1, 6, 7} {
+			s := settings(kinds[k].kind, kinds[k].lambda, horizon)
+			s.Discount = discount
+			solved, brute := solve(t, m, s), &graphtest.Brute{Model: m, Settings: s}
+			if r := solved.Result(); r.Iterations >= horizon || !r.Exact || !near(*r.Value, brute.Value()) || *r.Upper-*r.Lower > 1e-8 {
+				t.Errorf("%v, γ %v: %+v, value %v, want %v", kinds[k], discount, r, *r.Value, brute.Value())
+			}
+			restored := Restore(m, s, solved.Snapshot())
+			walk(brute, func(step int, state mdp.State) {
+				action, _ := restored.Act(t.Context(), state, step, nil, 0)
+				if a := int(action[0]); brute.Q(step, state, a) < brute.Q(step, state, 1-a)-1e-9 {
+					t.Fatalf("%v, γ %v: state %v at %d takes %d", kinds[k], discount, state, step, a)
+				}
+			})
+		}
+	}
+}
+
+// A lamp that blinks never settles, so every step must be swept.
+func TestInterruptedSweepsBoundTheValue(t *testing.T) {
+	m, s := lamps(t, 1, 1, "~on(?l)", lit, ""), settings(infer.Planning, 0, 1000)
+	if r := solve(t, m, s).Result(); *r.Value != 500 || r.Iterations != 1000 {
+		t.Errorf("value %v after %d sweeps, want 500 after 1000", *r.Value, r.Iterations)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	s.Progress = func(p infer.Progress) {
+		if p.Phase == "sweep" && p.Iteration == 10 {
+			cancel()
+		}
+	}
+	sol, err := Solve(ctx, m, s, m.Initial())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := sol.Result(); r.Stop != infer.Cancelled || r.Exact || *r.Value != 500 || !near(*r.Lower, 5) || !near(*r.Upper, 995) {
+		t.Errorf("%+v, value %v in [%v, %v]", r, *r.Value, *r.Lower, *r.Upper)
+	}
+	if _, err := sol.Act(t.Context(), m.Initial(), 0, nil, 0); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -153,7 +201,7 @@ func TestMarginalsEarnTheExpectedReturn(t *testing.T) {
 	}
 	for _, k := range kinds {
 		sol, total := solve(t, m, settings(k.kind, k.lambda, 4)), 0.0
-		err := sol.Marginals(context.Background(), func(variables [][]float64, _ []float64) {
+		err := sol.Marginals(context.Background(), 4, func(variables [][]float64, _ []float64) {
 			for j, row := range variables {
 				for value, p := range row {
 					total += p * reward(j, value)
@@ -248,7 +296,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestForecastRefusesWithoutExploring(t *testing.T) {
-	m, s := lamps(t, 20, 1, coinFlips, lit, ""), settings(infer.Planning, 0, 20_000)
+	m, s := lamps(t, 24, 1, coinFlips, lit, ""), settings(infer.Planning, 0, 200)
 	s.Method, s.MemoryLimit = infer.Auto, mostMemory
 	s.Progress = func(p infer.Progress) { t.Fatal("it began to", p.Phase) }
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
@@ -258,9 +306,9 @@ func TestForecastRefusesWithoutExploring(t *testing.T) {
 	}
 }
 
-func TestTailFollowsBinomialLayers(t *testing.T) {
+func TestProjectionFollowsBinomialLayers(t *testing.T) {
 	sizes := []float64{1, 20, 190, 1140, 4845, 15504, 38760} // of the 2^20 subsets of 20 things
-	if got, want := tail(sizes, 1, 100), float64(1<<20-21700); got < want/2 || got > 2*want {
+	if got, want := projectLayers(sizes, 1, 100), float64(1<<20-21700); got < want/2 || got > 2*want {
 		t.Errorf("expects %v more states, want about %v", got, want)
 	}
 }
@@ -269,6 +317,17 @@ func BenchmarkDense(b *testing.B) {
 	m := graphtest.Random(1, graphtest.Shape{Variables: 14, Values: 2, Parents: 3, Actions: 4})
 	for b.Loop() {
 		solve(b, m, settings(infer.Planning, 0, 40))
+	}
+}
+
+func BenchmarkKinds(b *testing.B) {
+	m := graphtest.Random(1, graphtest.Shape{Variables: 10, Values: 2, Parents: 2, Actions: 4})
+	for kind, lambda := range map[infer.Kind]float64{infer.Planning: 0, infer.MaxEnt: 0, infer.Marginal: 1, infer.MAP: 1} {
+		b.Run(string(kind), func(b *testing.B) {
+			for b.Loop() {
+				solve(b, m, settings(kind, lambda, 20))
+			}
+		})
 	}
 }
 

@@ -32,6 +32,9 @@ type pair struct {
 }
 
 func newExplorer(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*explorer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	actions, err := newCatalogue(m, s)
 	if err != nil {
 		return nil, err
@@ -41,7 +44,7 @@ func newExplorer(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*expl
 	e.merge = s.Task == infer.Solve && (s.Inference == infer.Planning || s.Inference == infer.MAP)
 	e.limits = newLimits(ctx, s, actions)
 	words := e.graph.layout.words
-	if e.graph.layout.spare < 32 {
+	if e.graph.layout.spare < 32 { // a fork's key ends with the 32 bits of its tail
 		words++
 	}
 	e.forkIndex, e.key = newIndex(words), make([]uint64, words)
@@ -68,6 +71,7 @@ func (e *explorer) explore(start mdp.State) (*graph, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
+	g.actions = e.actions.len()
 	g.seal()
 	return g, nil
 }
@@ -133,17 +137,18 @@ func (e *explorer) expand(lo, hi int) {
 		if len(own) == 0 {
 			e.fail(e.deadEnd(lo + lane))
 		}
-		g.action, g.reward, g.target = room(g.action, len(own)), room(g.reward, len(own)), room(g.target, len(own))
+		g.action, g.reward, g.target = reserve(g.action, len(own)), reserve(g.reward, len(own)), reserve(g.target, len(own))
 		for _, p := range own {
 			if notFinite(p.reward) {
 				e.fail(rewardFault(p.reward))
 			}
 			g.action, g.reward, g.target = append(g.action, p.action), append(g.reward, p.reward), append(g.target, p.target)
 		}
-		g.first, e.pairs[lane] = append(room(g.first, 1), int32(len(g.target))), own[:0]
+		g.first, e.pairs[lane] = append(reserve(g.first, 1), int32(len(g.target))), own[:0]
 	}
 }
 
+// deadEnd explains why a state has no pairs, unless an earlier failure does.
 func (e *explorer) deadEnd(s int) error {
 	if e.err != nil || e.ctx.Err() != nil {
 		return e.ctx.Err()
@@ -153,17 +158,20 @@ func (e *explorer) deadEnd(s int) error {
 	return DeadEnd(e.actions.model, state)
 }
 
-// expandRows lists the pairs where nothing is drawn beforehand. Most actions change few lanes, and those
-// that return to the first action's row need no search.
+// usual is what the first action does in each lane. Most other actions do the same in most lanes.
+type usual struct {
+	allowed uint64
+	rows    []uint64
+	tail    [lanes]int32
+	reward  [lanes]float64
+	target  [lanes]int32
+}
+
+// expandRows lists the pairs where nothing is drawn beforehand. In the merging lanes it leaves out a pair that
+// leads where the first action does, for no more reward.
 func (e *explorer) expandRows(candidates []uint16, live, merging uint64) {
-	var first struct {
-		allowed uint64
-		tail    [lanes]int32
-		reward  [lanes]float64
-		target  [lanes]int32
-	}
+	var first usual
 	var target [lanes]int32
-	firstRows, words := make([]uint64, len(e.next)), e.graph.layout.words
 	staleRows, staleRewards, wanted := live, live, live
 	for i, a := range candidates {
 		e.actions.apply(e.circuit, a, allLanes)
@@ -171,14 +179,9 @@ func (e *explorer) expandRows(candidates []uint16, live, merging uint64) {
 		allowed := live & e.circuit.planes[e.allowed]
 		staleRows, staleRewards = staleRows|rows, staleRewards|rewards
 		for rest := allowed & (staleRows | staleRewards); rest != 0; rest &= rest - 1 {
-			lane := lowest(rest)
-			bit := uint64(1) << lane
-			switch {
-			case staleRows&bit == 0:
-			case first.allowed&bit != 0 && e.tail[lane] == first.tail[lane] && slices.Equal(e.row(lane), firstRows[lane*words:][:words]):
-				target[lane] = first.target[lane]
-			default:
-				target[lane] = e.rowNode(lane)
+			lane, bit := firstLane(rest), rest&-rest
+			if staleRows&bit != 0 {
+				target[lane] = e.targetOf(lane, &first)
 			}
 			if wanted |= bit; merging&first.allowed&bit != 0 && target[lane] == first.target[lane] && e.reward[lane] <= first.reward[lane] {
 				wanted &^= bit
@@ -186,15 +189,23 @@ func (e *explorer) expandRows(candidates []uint16, live, merging uint64) {
 		}
 		staleRows, staleRewards = staleRows&^allowed, staleRewards&^allowed
 		for rest := allowed & wanted; rest != 0; rest &= rest - 1 {
-			lane := lowest(rest)
+			lane := firstLane(rest)
 			e.pairs[lane] = append(e.pairs[lane], pair{e.reward[lane], target[lane], a})
 		}
 		if i == 0 {
-			first.allowed, first.tail, first.reward, first.target = allowed, *e.tail, e.reward, target
-			copy(firstRows, e.next)
+			first = usual{allowed, slices.Clone(e.next), *e.tail, e.reward, target}
 			wanted &^= merging & allowed
 		}
 	}
+}
+
+// targetOf is rowNode, without the search if the row is the first action's.
+func (e *explorer) targetOf(lane int, first *usual) int32 {
+	row := e.row(lane)
+	if first.allowed>>lane&1 != 0 && e.tail[lane] == first.tail[lane] && slices.Equal(row, first.rows[lane*len(row):][:len(row)]) {
+		return first.target[lane]
+	}
+	return e.rowNode(lane)
 }
 
 // rowNode returns the node for a lane's row, adding whatever can follow from it.
@@ -245,7 +256,7 @@ func (e *explorer) node(tail int32) int32 {
 
 func (e *explorer) addFork(f fork) int32 {
 	g := e.graph
-	g.forks = append(room(g.forks, 1), f)
+	g.forks = append(reserve(g.forks, 1), f)
 	e.tick()
 	return ^int32(len(g.forks) - 1)
 }

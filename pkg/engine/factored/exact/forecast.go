@@ -23,7 +23,8 @@ type forecast struct {
 	began    time.Time
 	budget   float64 // in seconds
 	horizon  int
-	sweeps   float64 // how many the solve needs, each counted in sweeps for the expected return
+	sweeps   int     // how many the solve should have time for
+	passes   float64 // over the graph, in each sweep
 	last     reading
 	doubtful bool // the last reading foretold a miss
 }
@@ -32,13 +33,13 @@ type forecast struct {
 type reading struct{ seconds, expanded, pairs, forks float64 }
 
 func newForecast(deadline time.Time, s *infer.Settings) *forecast {
-	const sweepsWithNoHorizon, logarithmCost = 50, 8
-	f := &forecast{began: time.Now(), budget: time.Until(deadline).Seconds(), horizon: s.Horizon, sweeps: float64(s.Horizon)}
+	const sweepsWithNoHorizon, passesWithLogarithms = 50, 3
+	f := &forecast{began: time.Now(), budget: time.Until(deadline).Seconds(), horizon: s.Horizon, sweeps: min(s.Horizon, deepEnough), passes: 1}
 	if s.Horizon == infer.Infinite {
 		f.sweeps = sweepsWithNoHorizon
 	}
 	if s.Task == infer.Solve && (s.Lambda != 0 || s.Inference == infer.MaxEnt) {
-		f.sweeps *= logarithmCost
+		f.passes = passesWithLogarithms
 	}
 	return f
 }
@@ -64,7 +65,7 @@ func (f *forecast) admitStates(states float64, actions int) error {
 
 // cost returns the seconds that a graph takes, if exploring it takes at least the given time.
 func (f *forecast) cost(exploring, states, pairs, forks float64) float64 {
-	return max(exploring, states*reachSeconds+pairs*pairSeconds) + f.sweeps*((pairs+forks)*edgeSeconds+states*stateSeconds)
+	return max(exploring, states*reachSeconds+pairs*pairSeconds) + float64(f.sweeps)*f.passes*((pairs+forks)*edgeSeconds+states*stateSeconds)
 }
 
 func (f *forecast) admitFlat(outcomes float64) error {
@@ -74,14 +75,18 @@ func (f *forecast) admitFlat(outcomes float64) error {
 	return f.admit(f.elapsed() + outcomes*outcomeSeconds)
 }
 
-// admitSweeps checks the sweeps that are left, at the pace of those made since began.
-func (f *forecast) admitSweeps(began time.Time, made, left int) error {
-	const enough = 4 // the first also pay for fresh memory
-	if f == nil || made < enough {
+// admitSweeps checks the sweeps that are left, at the pace of those made since began. There is no pace where
+// the sweeps shrink, in a graph that is not closed, and no known count where there is no horizon.
+func (f *forecast) admitSweeps(g *graph, began time.Time, made int) error {
+	const warmUp = 4 // the first sweeps also pay for fresh memory
+	if f == nil || made < warmUp || made >= f.sweeps || !g.closed || f.horizon == infer.Infinite {
 		return nil
 	}
-	return f.admit(f.elapsed() + 0.8*time.Since(began).Seconds()*float64(left)/float64(made))
+	return f.admit(f.elapsed() + 0.8*time.Since(began).Seconds()*float64(f.sweeps-made)/float64(made))
 }
+
+// enough reports whether a solve that ended after so many sweeps is worth more than another method's would be.
+func (f *forecast) enough(made int) bool { return made > 0 && (f == nil || 2*made >= f.sweeps) }
 
 // admitGraph checks a growing graph. It reads the trend forty times in the budget, and gives up on two bad
 // readings running, from a tenth of the budget on.
@@ -133,12 +138,12 @@ func (g *graph) expectedStates(horizon int) float64 {
 	// The layer under way tends to find less and less that is new.
 	current := float64(g.frontier - before)
 	sizes = append(sizes, current, float64(found-g.frontier)*math.Sqrt(current/float64(expanded-before)))
-	return float64(g.frontier) + min(tail(sizes, 1, left), tail(sizes, 2, left))
+	return float64(g.frontier) + min(projectLayers(sizes, 1, left), projectLayers(sizes, 2, left))
 }
 
-// tail adds up the last size and those that follow it, up to count in all, if the growth over each stride
+// projectLayers adds up the last size and those that follow it, up to count in all, if the growth over each stride
 // goes on slowing as it has. Layers that alternate in size need a stride of 2.
-func tail(sizes []float64, stride, count int) float64 {
+func projectLayers(sizes []float64, stride, count int) float64 {
 	const slowestSlowing = 0.95
 	n := len(sizes) - 1
 	size := sizes[n]

@@ -13,6 +13,7 @@ type graph struct {
 	layout   *layout
 	states   *index
 	terminal []float64 // by state
+	actions  int       // how many the pairs choose from
 
 	first  []int32 // by expanded state, and one more: its first pair
 	action []uint16

@@ -61,14 +61,14 @@ func (x *index) add(key []uint64) int32 {
 		}
 	}
 	id := x.len()
-	x.keys = append(room(x.keys, x.words), key...)
+	x.keys = append(reserve(x.keys, x.words), key...)
 	x.place(hash(key) | uint64(id+1))
 	return int32(id)
 }
 
 // skip uses up the next number without a key.
 func (x *index) skip() {
-	x.keys = room(x.keys, x.words)[:len(x.keys)+x.words]
+	x.keys = reserve(x.keys, x.words)[:len(x.keys)+x.words]
 }
 
 func (x *index) place(slot uint64) {
@@ -87,8 +87,8 @@ func (x *index) intern(key []uint64) int32 {
 	return x.add(key)
 }
 
-// room makes space for n more elements. It doubles, where append would copy a long slice five times over.
-func room[T any](s []T, n int) []T {
+// reserve makes space for n more elements. It doubles, where append would copy a long slice five times over.
+func reserve[T any](s []T, n int) []T {
 	if len(s)+n <= cap(s) {
 		return s
 	}

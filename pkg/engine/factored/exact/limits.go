@@ -26,20 +26,33 @@ func newLimits(ctx context.Context, s *infer.Settings, actions *catalogue) *limi
 	return l
 }
 
-func tooLarge(states, bytes float64, limit int64) error {
+// deepEnough is the look-ahead from which an unfinished exact solve is preferred to an approximate one.
+const deepEnough = 200
+
+func admitBytes(states, bytes float64, limit int64) error {
+	if bytes <= float64(limit) {
+		return nil
+	}
 	return mdp.TooLargef("method: exact needs at least %.4g MB for at least %.4g reachable states, and the memory limit leaves it %d MB",
 		bytes/(1<<20), states, limit>>20)
 }
 
-// stateBytes is what the sweeps and their results take for each state.
-func (l *limits) stateBytes() float64 {
-	s := l.settings
-	steps := float64(max(1, s.Horizon))
-	bytes := 24 + steps*float64(int(1)<<choiceLog(l.actions.len()))/8
-	if s.Inference != infer.Planning {
-		bytes += 8 * steps
+// stateBytes is what the sweeps take for each state, if so many steps are kept.
+func (l *limits) stateBytes(steps int) float64 {
+	perStep := float64(int(1)<<choiceLog(l.actions.len())) / 8
+	if l.settings.Inference != infer.Planning {
+		perStep += 8
 	}
-	return bytes
+	return 32 + float64(steps)*perStep
+}
+
+// leastSteps is how many steps must fit before the sweeps begin.
+func (l *limits) leastSteps() int { return min(max(1, l.settings.Horizon), deepEnough) }
+
+// admitSteps checks that the policy of so many steps can be kept.
+func (l *limits) admitSteps(g *graph, steps int) error {
+	states := float64(g.states.len())
+	return admitBytes(states, float64(g.bytes())+states*l.stateBytes(steps), l.memory)
 }
 
 // admitStates checks a lower bound on the reachable states.
@@ -48,8 +61,8 @@ func (l *limits) admitStates(states float64) error {
 	if states < few {
 		return nil
 	}
-	if need := states * (leastBytes + l.stateBytes()); need > float64(l.memory) {
-		return tooLarge(states, need, l.memory)
+	if err := admitBytes(states, states*(leastBytes+l.stateBytes(l.leastSteps())), l.memory); err != nil {
+		return err
 	}
 	return l.forecast.admitStates(states, l.actions.len())
 }
@@ -58,8 +71,8 @@ func (l *limits) admitStates(states float64) error {
 func (l *limits) admitGraph(g *graph, extra int64) error {
 	// Growing holds a slice twice over, and sweeping takes the place of the explorer's indexes.
 	states := float64(g.states.len())
-	if need := 1.5*float64(g.bytes()+extra) + states*l.stateBytes(); need > float64(l.memory) {
-		return tooLarge(states, need, l.memory)
+	if err := admitBytes(states, 1.5*float64(g.bytes()+extra)+states*l.stateBytes(l.leastSteps()), l.memory); err != nil {
+		return err
 	}
 	l.settings.Report(infer.Progress{Phase: "explore", Iteration: g.states.len()})
 	if len(g.layers) == 0 { // there is no trend yet
@@ -81,5 +94,5 @@ func (l *limits) flatten(ctx context.Context, g *graph) (*mdp.Tabular, error) {
 	if err := l.admitFlat(g, g.outcomes()); err != nil {
 		return nil, err
 	}
-	return g.flatten(ctx, l.actions.len())
+	return g.flatten(ctx)
 }

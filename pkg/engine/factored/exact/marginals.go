@@ -7,9 +7,9 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
-// Marginals follows the policy, or MMAP's plan, over a finite horizon under the true dynamics. It visits each
-// step's distribution of the action and of every variable, with nil for one that cannot affect the reward.
-func (sol *Solution) Marginals(ctx context.Context, visit func(variables [][]float64, actions []float64)) error {
+// Marginals follows the policy, or MMAP's plan, for the first steps of a finite horizon under the true dynamics.
+// It visits each step's distribution of the action and of every variable, with nil for one that cannot affect the reward.
+func (sol *Solution) Marginals(ctx context.Context, steps int, visit func(variables [][]float64, actions []float64)) error {
 	g, err := sol.rebuild(ctx)
 	if err != nil {
 		return err
@@ -17,7 +17,7 @@ func (sol *Solution) Marginals(ctx context.Context, visit func(variables [][]flo
 	states, st := g.states.len(), newStage(g, &sol.rule)
 	mass, arriving := make([]float64, states), make([]float64, g.nodes())
 	mass[0] = 1
-	for t := 0; t < sol.settings.Horizon && ctx.Err() == nil; t++ {
+	for t := 0; t < steps && ctx.Err() == nil; t++ {
 		part := g.at(t)
 		clear(arriving)
 		visit(sol.byVariable(mass[:part.states]), sol.decide(ctx, st, t, mass[:part.states], arriving))
@@ -37,7 +37,7 @@ func (sol *Solution) decide(ctx context.Context, st *stage, t int, mass, arrivin
 	taken, chosen := make([]float64, sol.actions.len()), -1
 	switch {
 	case sol.rule.Soft():
-		st.fill(ctx, sol.after(t), st.at(t).forks)
+		sol.enter(ctx, st, t)
 	case sol.settings.Inference == infer.MMAP:
 		chosen = sol.actions.number(sol.result.Plan[t])
 	}

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/sampleuv"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
-	"github.com/inferplan/inferplan/pkg/engine/tabular"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
@@ -30,8 +29,8 @@ type Solution struct {
 	layout  *layout
 	states  *index
 	covered []int32   // by step: how many of the states it was solved for; nil for all
-	choices []int32   // by step: see type choices
-	values  []float64 // for a soft policy, by step: V after it
+	choices []int32   // by kept step: see type choices
+	values  []float64 // for a soft policy, by kept step: V after it
 	q       []float64 // by action, at the start
 
 	stored    *infer.Snapshot // for MMAP: the replanner's
@@ -40,7 +39,6 @@ type Solution struct {
 	mutex     sync.Mutex // guards the rest
 	graph     *graph
 	stage     *stage
-	stageStep int
 	replanner infer.Solution
 }
 
@@ -71,18 +69,30 @@ func (sol *Solution) Bytes() int64 {
 	return total
 }
 
-func (sol *Solution) makeChoices(steps int) {
-	sol.choices = make([]int32, steps*choiceWords(sol.states.len(), sol.actions.len()))
+func (sol *Solution) choiceWords() int { return choiceWords(sol.states.len(), sol.actions.len()) }
+
+// kept returns the position of step t among those that are stored. They are the last of the horizon, and the
+// first of them stands for all that come before it.
+func (sol *Solution) kept(t int) int {
+	if sol.settings.Horizon == infer.Infinite {
+		return 0
+	}
+	return max(0, t-sol.settings.Horizon+len(sol.choices)/sol.choiceWords())
 }
 
 func (sol *Solution) choicesAt(t int) choices {
-	words := choiceWords(sol.states.len(), sol.actions.len())
-	return choices{sol.choices[t*words : (t+1)*words], choiceLog(sol.actions.len())}
+	words := sol.choiceWords()
+	return choices{sol.choices[sol.kept(t)*words:][:words], choiceLog(sol.actions.len())}
 }
 
-// after returns V after step t.
-func (sol *Solution) after(t int) []float64 {
-	return sol.values[t*sol.states.len() : (t+1)*sol.states.len()]
+// enter makes st hold step t, from the stored V that follows it.
+func (sol *Solution) enter(ctx context.Context, st *stage, t int) {
+	states, k := sol.states.len(), sol.kept(t)
+	if st.step != k {
+		if st.fill(ctx, sol.values[k*states:][:states], st.at(t).forks); ctx.Err() == nil {
+			st.step = k
+		}
+	}
 }
 
 // Covers reports whether the solution has an answer for a state at step t, which is 0 with no horizon.
@@ -123,14 +133,9 @@ func (sol *Solution) stageAt(ctx context.Context, t int) (*stage, error) {
 		sol.graph = g
 	}
 	if sol.stage == nil {
-		sol.stage, sol.stageStep = newStage(sol.graph, &sol.rule), -1
+		sol.stage = newStage(sol.graph, &sol.rule)
 	}
-	if sol.stageStep != t {
-		sol.stage.fill(ctx, sol.after(t), sol.graph.at(t).forks)
-		if sol.stageStep = t; ctx.Err() != nil {
-			sol.stageStep = -1
-		}
-	}
+	sol.enter(ctx, sol.stage, t)
 	return sol.stage, ctx.Err()
 }
 
@@ -149,45 +154,6 @@ func (sol *Solution) rebuild(ctx context.Context) (*graph, error) {
 	return g, err
 }
 
-func (sol *Solution) replan(ctx context.Context, s int32, t int, budget time.Duration) (mdp.Action, error) {
-	if s == 0 && t == 0 { // the solve had longer to think about this
-		return slices.Clone(sol.result.Plan[0]), nil
-	}
-	replanner, err := sol.openLoop(ctx)
-	if err != nil {
-		return nil, err
-	}
-	actions, err := replanner.Act(ctx, infer.Query{States: []mdp.State{{s}}, T: &t, StepTimeLimit: budget})
-	if err != nil {
-		return nil, err
-	}
-	return sol.actions.action(int(actions[0][0])), nil
-}
-
-// openLoop returns MMAP's tabular solution.
-func (sol *Solution) openLoop(ctx context.Context) (infer.Solution, error) {
-	sol.mutex.Lock()
-	defer sol.mutex.Unlock()
-	if sol.replanner != nil {
-		return sol.replanner, nil
-	}
-	g, err := sol.rebuild(ctx)
-	if err != nil {
-		return nil, err
-	}
-	flat, err := g.flatten(ctx, sol.actions.len())
-	if err != nil {
-		return nil, err
-	}
-	result := *sol.result
-	result.Plan = nil
-	for _, action := range sol.result.Plan {
-		result.Plan = append(result.Plan, mdp.Action{int32(sol.actions.number(action))})
-	}
-	sol.replanner, err = tabular.Restore(flat, forTabular(sol.settings), &infer.Snapshot{Result: &result, Floats: sol.stored.Floats})
-	return sol.replanner, err
-}
-
 // First returns Q and the policy at the start, by action.
 func (sol *Solution) First(ctx context.Context) (q, policy []float64, err error) {
 	policy = make([]float64, sol.actions.len())
@@ -195,7 +161,7 @@ func (sol *Solution) First(ctx context.Context) (q, policy []float64, err error)
 	case sol.settings.Horizon == 0:
 		return sol.q, policy, nil
 	case sol.settings.Inference == infer.MMAP:
-		replanner, err := sol.openLoop(ctx)
+		replanner, err := sol.tabularPlanner(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -206,70 +172,9 @@ func (sol *Solution) First(ctx context.Context) (q, policy []float64, err error)
 		policy[sol.actions.number(sol.result.Plan[0])] = 1
 		return table.Data, policy, nil
 	case sol.rule.Soft():
-		for a, q := range sol.q {
-			policy[a] = weighted(&sol.rule, q, a)
-		}
-		softmax(policy, sol.rule.Temperature)
+		softmax(floats.AddTo(policy, sol.q, priorWorths(&sol.rule, len(policy))), sol.rule.Temperature)
 	default:
 		policy[sol.choicesAt(0).get(0)] = 1
 	}
 	return sol.q, policy, nil
-}
-
-// The keys of a snapshot.
-const (
-	keyStates  = "exact.states"
-	keyActions = "exact.actions"
-	keyCovered = "exact.covered"
-	keyChoices = "exact.choices"
-	keyValues  = "exact.values"
-	keyQ       = "exact.q"
-	keyFlat    = "exact.flat." // a prefix for the replanner's keys
-)
-
-// Snapshot returns what Restore needs.
-func (sol *Solution) Snapshot() *infer.Snapshot {
-	halves := make([]int32, 0, 2*len(sol.states.keys))
-	for _, word := range sol.states.keys {
-		halves = append(halves, int32(word), int32(word>>32))
-	}
-	snapshot := &infer.Snapshot{
-		Result: sol.result,
-		Ints:   map[string][]int32{keyStates: halves, keyActions: sol.actions.save(), keyCovered: sol.covered, keyChoices: sol.choices},
-		Floats: map[string][]float64{keyValues: sol.values, keyQ: sol.q},
-	}
-	if sol.stored != nil {
-		for key, floats := range sol.stored.Floats {
-			snapshot.Floats[keyFlat+key] = floats
-		}
-	}
-	return snapshot
-}
-
-// Restore rebuilds a solution from m's initial state without solving, or returns nil if the snapshot is of none.
-func Restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) *Solution {
-	halves := snapshot.Ints[keyStates]
-	if len(halves) == 0 {
-		return nil
-	}
-	l := newLayout(m, keepsAll(s))
-	states, key := newIndex(l.words), make([]uint64, l.words)
-	for state := range slices.Chunk(halves, 2*l.words) {
-		for i := range key {
-			key[i] = uint64(uint32(state[2*i])) | uint64(state[2*i+1])<<32
-		}
-		states.add(key)
-	}
-	sol := newSolution(m, s, m.Initial(), loadCatalogue(m, snapshot.Ints[keyActions]), states, l)
-	sol.result, sol.choices, sol.values, sol.q = snapshot.Result, snapshot.Ints[keyChoices], snapshot.Floats[keyValues], snapshot.Floats[keyQ]
-	if covered := snapshot.Ints[keyCovered]; len(covered) > 0 {
-		sol.covered = covered
-	}
-	sol.stored = &infer.Snapshot{Floats: map[string][]float64{}}
-	for key, floats := range snapshot.Floats {
-		if own, ok := strings.CutPrefix(key, keyFlat); ok {
-			sol.stored.Floats[own] = floats
-		}
-	}
-	return sol
 }

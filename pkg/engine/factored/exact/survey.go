@@ -19,14 +19,14 @@ func (e *explorer) survey(start mdp.State) {
 	}
 	rng := rand.New(rand.NewPCG(1, 2))
 	states := slices.Repeat(e.graph.layout.pack(start), lanes)
-	laws := make([][]int32, len(e.chancy)) // by variable and sampled row
+	laws := make([][]int32, len(e.uncertain)) // by variable and sampled row
 	var wide []box
-	for t := 0; t < steps && len(e.chancy) > 0 && e.err == nil; t++ {
+	for t := 0; t < steps && len(e.uncertain) > 0 && e.err == nil; t++ {
 		for moved := e.wander(states, rng); moved != 0; moved &= moved - 1 {
-			lane := lowest(moved)
+			lane := firstLane(moved)
 			next := states[lane*len(e.row(0)):]
 			copy(next, e.row(lane))
-			for k, v := range e.chancy {
+			for k, v := range e.uncertain {
 				id := int32(v.cell.values[lane])
 				laws[k] = append(laws[k], id)
 				v.field.set(next, e.laws[id].sample(rng))
@@ -52,7 +52,7 @@ type box struct {
 
 func (e *explorer) box(lane int) box {
 	b := box{e.tails.outcomes[e.tail[lane]], slices.Clone(e.row(lane)), make([]uint64, len(e.row(lane)))}
-	for _, v := range e.chancy {
+	for _, v := range e.uncertain {
 		if !e.laws[int(v.cell.values[lane])].sure {
 			v.field.set(b.free, 1<<v.field.width-1)
 		}
@@ -128,13 +128,13 @@ func (e *explorer) reorder(laws [][]int32) {
 	for placed := range laws {
 		choice, least := placed, math.Inf(1)
 		for k := placed; k < len(laws); k++ {
-			if cost := refine(refined, classes, laws[k]) / float64(e.chancy[k].field.values); cost < least {
+			if cost := refine(refined, classes, laws[k]) / float64(e.uncertain[k].field.values); cost < least {
 				choice, least, best, refined = k, cost, refined, best
 			}
 		}
 		classes, best = best, classes
 		laws[placed], laws[choice] = laws[choice], laws[placed]
-		e.chancy[placed], e.chancy[choice] = e.chancy[choice], e.chancy[placed]
+		e.uncertain[placed], e.uncertain[choice] = e.uncertain[choice], e.uncertain[placed]
 	}
 	e.fresh = true
 }

@@ -1,0 +1,213 @@
+package exact
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/inferplan/inferplan/internal/vec"
+	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
+	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
+)
+
+// outlook is what the sweeps so far say of the start. If the last one changed every V by between least and
+// most, the steps that are left add between those times γ + γ² + ..., and so does repeating its policy.
+type outlook struct {
+	sweeps               int
+	v, earned            float64
+	change, earnedChange backup.Range // by the last sweep, in V and in the expected return
+	rest                 float64      // γ + γ² + ... over the steps that are left
+	size                 float64      // the greatest |V| so far
+	slack                float64      // what rounding may have added to the value
+}
+
+// over returns what a change at each step adds over the steps that are left.
+func (o *outlook) over(change float64) float64 {
+	if o.rest == 0 { // even if the change is infinite
+		return 0
+	}
+	return o.rest * change
+}
+
+func (o *outlook) bounds() (lower, upper *float64) {
+	return new(o.v + o.over(o.change.Min) - o.slack), new(o.v + o.over(o.change.Max) + o.slack)
+}
+
+// solveBySweeps steps back from the horizon, until it reaches the start or the steps that are left can be
+// foretold: to rounding with a horizon, and to the tolerance without.
+func (sol *Solution) solveBySweeps(ctx context.Context, g *graph, l *limits) error {
+	s, w, began := sol.settings, newSweeper(g, &sol.rule), time.Now()
+	defer w.loop.Rest()
+	o := &outlook{v: g.terminal[0], earned: g.terminal[0], size: finiteRange(g.terminal).Magnitude()}
+	sol.q = slices.Repeat([]float64{math.Inf(-1)}, g.actions)
+	stop := sol.stopAt(o, g)
+	for ; stop == ""; stop = sol.stopAt(o, g) {
+		if err := cmp.Or(l.forecast.admitSweeps(g, began, o.sweeps), sol.reserveStep(g, l, o.sweeps)); err != nil {
+			return err
+		}
+		if !w.sweep(ctx, g.at(s.Horizon-1-o.sweeps)) {
+			if !g.closed || !l.forecast.enough(o.sweeps) {
+				return ctx.Err()
+			}
+			stop = infer.Interrupted(ctx)
+			break
+		}
+		sol.keepStep(w)
+		sol.observe(o, w)
+		sol.report(o, g)
+	}
+	reverseSteps(sol.choices, sol.choiceWords())
+	reverseSteps(sol.values, g.states.len())
+	sol.conclude(o, stop)
+	if s.Inference == infer.MAP && s.Horizon != infer.Infinite {
+		sol.tracePlan(ctx, w.own)
+		sol.values = nil
+	}
+	return nil
+}
+
+// stopAt returns why no more sweeps are needed, or "".
+func (sol *Solution) stopAt(o *outlook, g *graph) infer.Stop {
+	s, doubt := sol.settings, o.over(max(o.change.Span(), o.earnedChange.Span()))
+	switch endless := s.Horizon == infer.Infinite; {
+	case o.sweeps == s.Horizon:
+		return infer.Converged
+	case o.sweeps == 0 || !g.closed:
+	case doubt <= o.slack || endless && doubt <= s.Tolerance:
+		return infer.Converged
+	case endless && o.sweeps == s.MaxIterations:
+		return infer.IterationLimit
+	}
+	return ""
+}
+
+// keepsValues reports whether V is needed after the sweeps: to draw from a soft policy, or to trace MAP's plan.
+func (sol *Solution) keepsValues() bool {
+	return sol.rule.Soft() || sol.settings.Inference == infer.MAP && sol.settings.Horizon != infer.Infinite
+}
+
+// reserveStep makes room to keep one more step. A long horizon seldom needs all of its own, so it gets them by degrees.
+func (sol *Solution) reserveStep(g *graph, l *limits, kept int) error {
+	horizon, words := sol.settings.Horizon, sol.choiceWords()
+	if horizon == infer.Infinite || cap(sol.choices) >= (kept+1)*words {
+		return nil
+	}
+	steps := min(max(2*kept, deepEnough), horizon)
+	if err := l.admitSteps(g, steps); err != nil {
+		return err
+	}
+	sol.choices = append(make([]int32, 0, steps*words), sol.choices...)
+	if sol.keepsValues() {
+		sol.values = append(make([]float64, 0, steps*g.states.len()), sol.values...)
+	}
+	return nil
+}
+
+// keepStep stores the last sweep's policy, after those of the later steps or, with no horizon, in their place.
+func (sol *Solution) keepStep(w *sweeper) {
+	if sol.settings.Horizon == infer.Infinite {
+		sol.choices, sol.values = sol.choices[:0], sol.values[:0]
+	}
+	if sol.choices = append(sol.choices, w.choices.words...); sol.keepsValues() {
+		sol.values = append(sol.values, w.next.V...)
+	}
+	for pair := range int(w.own.first[1]) {
+		sol.q[w.own.action[pair]] = w.own.q(pair)
+	}
+}
+
+// reverseSteps reverses the order of steps that each have width elements.
+func reverseSteps[T any](steps []T, width int) {
+	for lo, hi := 0, len(steps)-width; lo < hi; lo, hi = lo+width, hi-width {
+		for i := range width {
+			steps[lo+i], steps[hi+i] = steps[hi+i], steps[lo+i]
+		}
+	}
+}
+
+// observe takes in the sweep that w has just made.
+func (sol *Solution) observe(o *outlook, w *sweeper) {
+	s := sol.settings
+	o.sweeps++
+	o.v, o.earned, o.size = w.now.V[0], w.now.Earned[0], max(o.size, finiteRange(w.now.V).Magnitude())
+	if w.own.closed {
+		if o.change = difference(w.now.V, w.next.V); w.plain == nil {
+			o.earnedChange = o.change
+		} else {
+			o.earnedChange = difference(w.now.Earned, w.next.Earned)
+		}
+	}
+	o.rest = s.Discount * structure.Annuity(s.Discount, s.Horizon-o.sweeps)
+	if s.Horizon == infer.Infinite { // the bounds need only the last sweep
+		o.slack = (1 + o.rest) * sol.rounding(o.size)
+	} else {
+		o.slack = (float64(o.sweeps) + o.rest) * sol.rounding(o.size)
+	}
+}
+
+// difference returns the range of x - y, passing over equal infinities.
+func difference(x, y []float64) backup.Range {
+	if least, most := vec.DiffRange(x, y); least <= most {
+		return backup.Range{Min: least, Max: most}
+	}
+	return backup.Range{}
+}
+
+// rounding bounds the error of one sweep over values of the given size, by the longest run of forks.
+func (sol *Solution) rounding(size float64) float64 {
+	operations := 8 + len(sol.model.Rewards)
+	for _, f := range sol.layout.fields {
+		operations += f.values
+	}
+	for _, noise := range sol.model.Noises {
+		operations += len(noise.Prob)
+	}
+	if sol.rule.Outcomes == backup.Exponential {
+		size += min(1/math.Abs(sol.rule.Lambda), size/faintest)
+	}
+	return 0x1p-50 * float64(operations) * size
+}
+
+func (sol *Solution) report(o *outlook, g *graph) {
+	p := infer.Progress{Phase: "sweep", Iteration: o.sweeps}
+	if horizon := sol.settings.Horizon; horizon != infer.Infinite {
+		p.Fraction = new(float64(o.sweeps) / float64(horizon))
+	}
+	if g.closed {
+		p.Lower, p.Upper = o.bounds()
+	}
+	sol.settings.Report(p)
+}
+
+func (sol *Solution) conclude(o *outlook, stop infer.Stop) {
+	shift := o.over((o.change.Min + o.change.Max) / 2)
+	floats.AddConst(shift, sol.q)
+	r := &infer.Result{Value: new(o.v + shift), Stop: stop, Exact: stop == infer.Converged, Iterations: o.sweeps}
+	if r.Lower, r.Upper = o.bounds(); r.Exact {
+		r.ExpectedReturn = new(o.earned + o.over((o.earnedChange.Min+o.earnedChange.Max)/2))
+	} else {
+		r.Detail = fmt.Sprintf("value is midway between the bounds that %d sweeps prove, and the policy looks that far ahead", o.sweeps)
+	}
+	sol.result = r
+}
+
+// tracePlan finds the actions along the most probable trajectory. If ctx ends first there is no plan.
+func (sol *Solution) tracePlan(ctx context.Context, st *stage) {
+	var plan []mdp.Action
+	for t, state := 0, int32(0); t < sol.settings.Horizon; t++ {
+		if sol.enter(ctx, st, t); ctx.Err() != nil {
+			sol.result.Stop = infer.Interrupted(ctx)
+			return
+		}
+		pair, _ := st.best(int(st.first[state]), int(st.first[state+1]))
+		plan, state = append(plan, sol.actions.action(int(st.action[pair]))), st.likeliestState(st.target[pair])
+	}
+	sol.result.Plan = plan
+}

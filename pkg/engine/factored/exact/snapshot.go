@@ -1,0 +1,90 @@
+package exact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
+)
+
+// The keys of a snapshot.
+const (
+	keyStates  = "exact.states"
+	keyActions = "exact.actions"
+	keyCovered = "exact.covered"
+	keyChoices = "exact.choices"
+	keyValues  = "exact.values"
+	keyQ       = "exact.q"
+	keyFlat    = "exact.flat." // a prefix for the replanner's keys
+)
+
+// Snapshot returns what Restore needs.
+func (sol *Solution) Snapshot() *infer.Snapshot {
+	halves := make([]int32, 0, 2*len(sol.states.keys))
+	for _, word := range sol.states.keys {
+		halves = append(halves, int32(word), int32(word>>32))
+	}
+	snapshot := &infer.Snapshot{
+		Result: sol.result,
+		Ints:   map[string][]int32{keyStates: halves, keyActions: sol.actions.save(), keyCovered: sol.covered, keyChoices: sol.choices},
+		Floats: map[string][]float64{keyValues: sol.values, keyQ: sol.q},
+	}
+	if sol.stored != nil {
+		for key, floats := range sol.stored.Floats {
+			snapshot.Floats[keyFlat+key] = floats
+		}
+	}
+	return snapshot
+}
+
+// Restore rebuilds a solution from m's initial state without solving, or returns nil if the snapshot is of none.
+func Restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) *Solution {
+	halves := snapshot.Ints[keyStates]
+	if len(halves) == 0 {
+		return nil
+	}
+	l := newLayout(m, keepsAll(s))
+	states, key := newIndex(l.words), make([]uint64, l.words)
+	for state := range slices.Chunk(halves, 2*l.words) {
+		for i := range key {
+			key[i] = uint64(uint32(state[2*i])) | uint64(state[2*i+1])<<32
+		}
+		states.add(key)
+	}
+	sol := newSolution(m, s, m.Initial(), loadCatalogue(m, snapshot.Ints[keyActions]), states, l)
+	sol.result, sol.choices, sol.values, sol.q = snapshot.Result, snapshot.Ints[keyChoices], snapshot.Floats[keyValues], snapshot.Floats[keyQ]
+	if covered := snapshot.Ints[keyCovered]; len(covered) > 0 {
+		sol.covered = covered
+	}
+	sol.stored = &infer.Snapshot{Floats: map[string][]float64{}}
+	for key, floats := range snapshot.Floats {
+		if own, ok := strings.CutPrefix(key, keyFlat); ok {
+			sol.stored.Floats[own] = floats
+		}
+	}
+	return sol
+}
+
+// save lists each action as the count of its changes, then each control and value.
+func (c *catalogue) save() (saved []int32) {
+	for _, changes := range c.changes {
+		saved = append(saved, int32(len(changes)))
+		for _, change := range changes {
+			saved = append(saved, change.Control, change.Value)
+		}
+	}
+	return saved
+}
+
+func loadCatalogue(m *mdp.Factored, saved []int32) *catalogue {
+	c := &catalogue{model: m}
+	for len(saved) > 0 {
+		changes := make([]mdp.Change, saved[0])
+		for i := range changes {
+			changes[i] = mdp.Change{Control: saved[1+2*i], Value: saved[2+2*i]}
+		}
+		c.changes, saved = append(c.changes, changes), saved[1+2*len(changes):]
+	}
+	return c
+}
