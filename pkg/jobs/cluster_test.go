@@ -78,9 +78,42 @@ func TestASilentNodeLosesItsJobAndCannotOverwriteIt(t *testing.T) {
 	c.Lease = 5 * time.Second
 	heir := startNode(t, c, Config{})
 	heir.awaitBlocked(id)
-	storetest.Is(t, stale.Save(), store.ErrSuperseded, "")
 	storetest.Is(t, silent.finish(stale, nil, nil, errors.New("stale")), store.ErrSuperseded, "")
 	heir.unblock()
 	silent.await(id, store.Succeeded)
 	silent.checkRing(id, 5, 3)
+}
+
+// Whatever the job's row says at a moment is what it would be left with if its node died then.
+func TestOnlyADeathDuringTheSolveIsATry(t *testing.T) {
+	t.Parallel()
+	c, ctx := storetest.Postgres(t), t.Context()
+	c.Lease = time.Hour
+	n := startBystander(t, c)
+	id, cluster := n.submit(n.ring(5), `"horizon":8`), n.store.Cluster()
+	db, _ := cluster.Pools()
+	tries := func() int {
+		job, err := n.store.Job(ctx, id)
+		storetest.Is(t, err, nil, "")
+		return job.Tries
+	}
+	for deaths := range maxTries {
+		run, err := cluster.Claim(ctx, id, takeTicket(t, n))
+		storetest.Is(t, err, nil, "")
+		counted := func() error {
+			storetest.Eventually(t, "the try is counted", func() bool { return tries() == deaths+1 })
+			return nil
+		}
+		if err := run.Try(counted); err != nil || tries() != deaths {
+			t.Fatalf("after %d deaths and a solve that returned there are %d tries, %v", deaths, tries(), err)
+		}
+		err = run.Try(func() error {
+			_, err := db.ExecContext(ctx, `UPDATE leases SET until = now()`)
+			err = errors.Join(err, counted())
+			_, rescuing := cluster.Rescue(ctx, n.feed.(*riverFeed))
+			return errors.Join(err, rescuing)
+		})
+		storetest.Is(t, err, nil, "")
+	}
+	startNode(t, c, Config{}).await(id, store.Failed)
 }

@@ -151,3 +151,29 @@ func TestAJobThatKeepsKillingTheServerFails(t *testing.T) {
 		t.Errorf("the error is %+v", job.Error)
 	}
 }
+
+func TestALastTryDoesNotRunBesideAnotherSuspect(t *testing.T) {
+	t.Parallel()
+	c := store.Config{Dir: t.TempDir()}
+	n := startNode(t, c, Config{Workers: 3})
+	model := n.ring(3)
+	var ids []string
+	for range maxTries - 1 { // the first job is one try ahead of the second
+		ids = append(ids, n.submit(model, endless))
+		for _, id := range ids {
+			n.awaitBlocked(id)
+		}
+		c = crashImage(t, c)
+		n.stop()
+		n = startNode(t, c, Config{Workers: 3})
+	}
+	n.awaitBlocked(n.submit(model, endless))
+	storetest.Eventually(t, "a suspect runs", func() bool { return n.Running() >= 2 })
+	if stats := n.stats(); stats.Queued != 1 {
+		t.Errorf("%d jobs are running", n.Running())
+	}
+	n.unblock()
+	for _, id := range ids {
+		n.await(id, store.Succeeded)
+	}
+}

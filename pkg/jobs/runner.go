@@ -14,8 +14,10 @@ import (
 	"github.com/inferplan/inferplan/pkg/store"
 )
 
-// maxTries is how often a job may be running when its server dies.
-const maxTries = 3
+const (
+	maxTries    = 3             // how often a job may be running when its server dies
+	allSuspects = math.MaxInt32 // the size of Service.suspects
+)
 
 var errImpatient = errors.New("no worker came free")
 
@@ -28,7 +30,7 @@ type terms struct {
 // execute runs a job. It returns nil if the job has ended, and otherwise why it must go back to the
 // queue, in which case it leaves the job queued.
 func (s *Service) execute(run *store.Run, terms terms) error {
-	if run.Job().Tries >= maxTries {
+	if run.Job().Tries >= maxTries && run.Context().Err() == nil {
 		return s.finish(run, nil, nil, fmt.Errorf("the server stopped without warning during each of %d tries of this job", maxTries))
 	}
 	ctx, interrupt := context.WithCancelCause(run.Context())
@@ -75,21 +77,31 @@ func (s *Service) awaitTurn(ctx context.Context, t *ticket, patience time.Durati
 	for _, id := range t.job.Uses {
 		_, _ = s.store.Wait(ctx, id, math.MaxInt64) // an error shows again when the solution is read
 	}
-	// Jobs on their last try run apart, so that one which kills the server takes no other with it.
-	endTry := func() {}
-	if t.job.Tries == maxTries-1 {
-		select {
-		case s.lastTry <- struct{}{}:
-			endTry = func() { <-s.lastTry }
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-	if err := s.gate.enter(ctx, t); err != nil {
-		endTry()
+	rejoin, err := s.isolate(ctx, t.job.Tries)
+	if err != nil {
 		return nil, err
 	}
-	return func() { s.gate.leave(t); endTry() }, nil
+	if err := s.gate.enter(ctx, t); err != nil {
+		rejoin()
+		return nil, err
+	}
+	return func() { s.gate.leave(t); rejoin() }, nil
+}
+
+// isolate keeps a job on its last try apart from every other that has been through a crash. One that
+// kills its server then cannot make those that it took with it fail.
+func (s *Service) isolate(ctx context.Context, tries int) (rejoin func(), err error) {
+	if tries == 0 {
+		return func() {}, nil
+	}
+	places := int64(1)
+	if tries == maxTries-1 {
+		places = allSuspects
+	}
+	if s.suspects.Acquire(ctx, places) != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { s.suspects.Release(places) }, nil
 }
 
 func (s *Service) solve(ctx context.Context, job *store.Job, report func(infer.Progress)) (out *store.Output, err error) {

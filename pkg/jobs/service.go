@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -45,12 +47,12 @@ type feed interface {
 
 // Service runs the jobs of a store. It is safe for concurrent use.
 type Service struct {
-	config  Config
-	store   *store.Store
-	log     *slog.Logger
-	gate    *gate
-	feed    feed
-	lastTry chan struct{} // held by the job that is on its last try
+	config   Config
+	store    *store.Store
+	log      *slog.Logger
+	gate     *gate
+	feed     feed
+	suspects *semaphore.Weighted // held by the running jobs that have been through a crash
 
 	accepting, working context.Context // shutdown ends the first, then the second
 	stopAccepting      context.CancelCauseFunc
@@ -65,11 +67,11 @@ func Start(ctx context.Context, st *store.Store, c Config) (s *Service, err erro
 		c.solve = engine.Run
 	}
 	s = &Service{
-		config:  c,
-		store:   st,
-		log:     cmp.Or(c.Logger, slog.Default()),
-		gate:    &gate{workers: c.Workers, reserve: st.TryReserve},
-		lastTry: make(chan struct{}, 1),
+		config:   c,
+		store:    st,
+		log:      cmp.Or(c.Logger, slog.Default()),
+		gate:     &gate{workers: c.Workers, reserve: st.TryReserve},
+		suspects: semaphore.NewWeighted(allSuspects),
 	}
 	s.working, s.stopWorking = context.WithCancelCause(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancelCause(s.working)

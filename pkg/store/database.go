@@ -56,6 +56,7 @@ CREATE INDEX files_unused ON files (id) WHERE bytes IS NULL;
 
 // database is SQLite or PostgreSQL. The two take the same SQL.
 type database interface {
+	// read runs body's statements one by one, outside a transaction.
 	read(ctx context.Context, body func(*tx) error) error
 	// write runs body in a transaction that is durable when it returns. Body may run more than once.
 	write(ctx context.Context, body func(*tx) error) error

@@ -82,10 +82,7 @@ func (c *Cluster) keep(r *Run) {
 		if job == shared && time.Since(renewed) < c.lease/5 {
 			continue
 		}
-		ctx, cancel := context.WithTimeout(r.held, c.lease/2)
-		err := c.store.write(ctx, func(t *tx) error { return c.renew(t, r, job != shared) })
-		cancel()
-		if errors.Is(err, ErrSuperseded) {
+		if err := c.renew(r, job != shared); errors.Is(err, ErrSuperseded) {
 			r.Drop()
 		} else if err == nil {
 			shared, renewed = job, time.Now()
@@ -93,20 +90,26 @@ func (c *Cluster) keep(r *Run) {
 	}
 }
 
-func (c *Cluster) renew(t *tx, r *Run, changed bool) error {
-	var cancelled bool
-	if !t.query(`SELECT cancel FROM jobs WHERE id = $1 AND attempt = $2 AND NOT settled FOR UPDATE`, r.id, r.attempt).one(&cancelled) {
-		return ErrSuperseded
-	}
-	if cancelled { // in case the notification was missed
-		r.stop(ErrCancelled)
-	}
-	t.exec(`UPDATE leases SET until = now() + make_interval(secs => $2) WHERE job_id = $1`, r.id, c.lease.Seconds())
-	if !changed {
-		return nil
-	}
-	t.note(jobKind, r.id)
-	return putJob(t, r.Job(), r.attempt, false)
+func (c *Cluster) renew(r *Run, changed bool) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	ctx, cancel := context.WithTimeout(r.held, c.lease/2)
+	defer cancel()
+	return c.store.write(ctx, func(t *tx) error {
+		var cancelled bool
+		if !t.query(`SELECT cancel FROM jobs WHERE id = $1 AND attempt = $2 AND NOT settled FOR UPDATE`, r.id, r.attempt).one(&cancelled) {
+			return ErrSuperseded
+		}
+		if cancelled { // in case the notification was missed
+			r.stop(ErrCancelled)
+		}
+		t.exec(`UPDATE leases SET until = now() + make_interval(secs => $2) WHERE job_id = $1`, r.id, c.lease.Seconds())
+		if !changed {
+			return nil
+		}
+		t.note(jobKind, r.id)
+		return putJob(t, r.Job(), r.attempt, false)
+	})
 }
 
 // Release gives a job back, to be claimed again with the same ticket.
@@ -154,9 +157,6 @@ func (r *Run) finishInCluster(ctx context.Context, end func(*Job), out *Output, 
 	s, job := r.store, *r.Job()
 	end(&job)
 	bytes := snapshotBytes(snapshot)
-	if bytes > smallResult {
-		_ = r.Save() // the try is over, so a crash during the long write that follows must not count against it
-	}
 	err := r.persist(ctx, func() error {
 		return s.write(ctx, func(t *tx) error {
 			// The job's row is locked last, so that its lease can be renewed while a large result is written.

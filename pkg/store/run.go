@@ -23,6 +23,8 @@ type Run struct {
 	mu  sync.Mutex // orders updates
 	job atomic.Pointer[Job]
 
+	saving sync.Mutex // in a cluster, keeps an older state from being written over a newer one
+
 	held    context.Context // ends once the job has settled or the run is dropped
 	letGo   context.CancelCauseFunc
 	wanted  context.Context // ends with held, or when a user cancels the job
@@ -71,14 +73,6 @@ func (r *Run) Update(change func(*Job)) {
 	if r.store.cluster == nil {
 		r.store.wake(r.id)
 	}
-}
-
-// Save writes the job's present state.
-func (r *Run) Save() error {
-	return r.store.write(r.held, func(t *tx) error {
-		t.note(jobKind, r.id)
-		return putJob(t, r.Job(), r.attempt, false)
-	})
 }
 
 func (r *Run) awaitRecord() error {

@@ -125,7 +125,7 @@ func (s *Store) Recover(ctx context.Context) (runs []*Run, err error) {
 		close(run.recorded)
 		if interrupted[run.id] {
 			run.Update(func(job *Job) { job.Tries++ })
-			if err := run.Save(); err != nil {
+			if err := s.write(ctx, func(t *tx) error { return putJob(t, run.Job(), run.attempt, false) }); err != nil {
 				s.log.Warn("could not count a job's try", "job", run.id, "error", err)
 			}
 		}

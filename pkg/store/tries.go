@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -9,23 +10,65 @@ import (
 	"time"
 )
 
-// Try calls solve, and has it counted in the job's Tries if the server dies meanwhile.
+// briefTry is how long a job's first try in a cluster goes unrecorded, which spares short jobs two writes.
+const briefTry = 50 * time.Millisecond
+
+// Try calls solve, and has it counted in the job's Tries if the server dies meanwhile. A death before or
+// after, such as while the result is written, is not the job's doing and is not counted.
 func (r *Run) Try(solve func() error) error {
 	switch s := r.store; {
 	case s.folder != nil:
 		defer s.folder.marks.set(r.id)()
+	case s.cluster != nil && r.attempt == 0:
+		defer r.countTryIfItLasts()()
 	case s.cluster != nil:
-		r.Update(func(job *Job) { job.Tries++ })
-		defer r.Update(func(job *Job) { job.Tries-- })
-		if r.attempt == 0 {
-			// A first try is recorded only if it lasts, which saves a commit for each short job. If
-			// this write fails, the lease's next renewal makes it.
-			defer time.AfterFunc(lazyWait, func() { _ = r.Save() }).Stop()
-		} else if err := r.Save(); err != nil {
+		defer r.uncountTry()
+		if err := r.addTries(+1); err != nil {
 			return err
 		}
 	}
 	return solve()
+}
+
+func (r *Run) countTryIfItLasts() (uncount func()) {
+	counted := make(chan struct{})
+	timer := time.AfterFunc(briefTry, func() {
+		defer close(counted)
+		_ = r.addTries(+1)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-counted
+			r.uncountTry()
+		}
+	}
+}
+
+func (r *Run) uncountTry() { _ = r.addTries(-1) }
+
+// addTries changes the count in a cluster. If the write fails, the lease's next renewal makes it.
+//
+// The count must stand for little longer than the solve. So this is one statement outside a transaction,
+// which takes effect once sent even if the node then dies, and it does not wait for the disk.
+func (r *Run) addTries(n int) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	r.Update(func(job *Job) { job.Tries += n })
+	c, job := r.store.cluster, r.Job()
+	ctx, cancel := context.WithTimeout(r.held, c.lease/2)
+	defer cancel()
+	var updated int64
+	err := c.store.read(ctx, func(t *tx) {
+		updated = t.exec(`UPDATE jobs SET status = $3, record = $4 FROM set_config('synchronous_commit', 'off', TRUE)
+			WHERE id = $1 AND attempt = $2 AND NOT settled`, r.id, r.attempt, string(job.Status), encodeJob(job))
+	})
+	switch {
+	case err != nil:
+		return Errorf(ErrUnavailable, "the job's try could not be recorded: %v", err)
+	case updated == 0:
+		return ErrSuperseded
+	}
+	return nil
 }
 
 // marks is a file with a slot for the id of each job that is being solved. It need only outlive the
