@@ -78,7 +78,7 @@ func TestASilentNodeLosesItsJobAndCannotOverwriteIt(t *testing.T) {
 	c.Lease = 5 * time.Second
 	heir := startNode(t, c, Config{})
 	heir.awaitBlocked(id)
-	storetest.Is(t, silent.finish(stale, nil, nil, errors.New("stale")), store.ErrSuperseded, "")
+	storetest.Is(t, silent.finish(stale, *stale.Job(), nil, errors.New("stale")), store.ErrSuperseded, "")
 	heir.unblock()
 	silent.await(id, store.Succeeded)
 	silent.checkRing(id, 5, 3)

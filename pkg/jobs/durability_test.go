@@ -177,3 +177,18 @@ func TestALastTryDoesNotRunBesideAnotherSuspect(t *testing.T) {
 		n.await(id, store.Succeeded)
 	}
 }
+
+func TestAResultOfManyBuffersComesBack(t *testing.T) {
+	t.Parallel()
+	storetest.EachDurable(t, func(t *testing.T, c store.Config) {
+		const states, horizon = 1000, 1100 // 8.8 MB
+		n := startNode(t, c, Config{})
+		id := n.solve(n.ring(states), fmt.Sprint(`"horizon":`, horizon)).ID
+		n.stop()
+		n = startNode(t, c, Config{})
+		n.checkRing(id, states, horizon)
+		if stats := n.stats(); stats.StoredBytes < 8<<20 || n.ended.Load() > 0 {
+			t.Errorf("%d jobs ran again, and the stats are %+v", n.ended.Load(), stats)
+		}
+	})
+}

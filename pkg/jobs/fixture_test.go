@@ -100,7 +100,7 @@ func checkStoredJob(t *testing.T, n *node, job *store.Job) {
 	ctx := t.Context()
 	stored, err := n.store.Output(ctx, job.ID)
 	storetest.Is(t, err, nil, "")
-	fresh, err := n.Service.solve(ctx, job, func(infer.Progress) {})
+	fresh, err := n.Service.solve(ctx, job, nil, func(infer.Progress) {})
 	storetest.Is(t, err, nil, "")
 	for _, name := range job.Tables {
 		got, err := stored.Table(ctx, name, infer.Selection{})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/store"
 )
 
@@ -33,32 +34,37 @@ func startPool(ctx context.Context, s *Service) (*pool, error) {
 	defer p.mu.Unlock()
 	for _, run := range runs {
 		p.count(run.Job(), +1)
-		go p.work(run)
+		go p.work(run, nil)
 	}
 	return p, nil
 }
 
-func (p *pool) submit(ctx context.Context, sub store.Submission) error {
-	if err := p.admit(sub.Job); err != nil {
+func (p *pool) submit(ctx context.Context, sub store.Submission, request *infer.Request) error {
+	ahead, err := p.admit(sub.Job)
+	if err != nil {
 		return err
 	}
-	return p.service.store.Submit(ctx, sub, func(run *store.Run) { go p.work(run) })
+	if ahead >= p.service.config.Workers {
+		request = nil // a job that waits holds only its text, which is what the queue's limit counts
+	}
+	return p.service.store.Submit(ctx, sub, func(run *store.Run) { go p.work(run, request) })
 }
 
-func (p *pool) admit(job *store.Job) error {
+// admit counts a job in, and returns how many unfinished ones came before it.
+func (p *pool) admit(job *store.Job) (ahead int, err error) {
 	s := p.service
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case s.accepting.Err() != nil:
-		return errShutdown
+		return 0, errShutdown
 	case p.jobs >= s.config.Workers+s.config.QueueLimit:
-		return queueFull(s.config.QueueLimit)
+		return 0, queueFull(s.config.QueueLimit)
 	case p.requestBytes > s.store.MemoryLimit()/8:
-		return fmt.Errorf("%w: the waiting jobs' requests fill an eighth of the memory limit", ErrQueueFull)
+		return 0, fmt.Errorf("%w: the waiting jobs' requests fill an eighth of the memory limit", ErrQueueFull)
 	}
 	p.count(job, +1)
-	return nil
+	return p.jobs - 1, nil
 }
 
 func queueFull(limit int) error { return fmt.Errorf("%w: its limit is %d jobs", ErrQueueFull, limit) }
@@ -71,14 +77,14 @@ func (p *pool) count(job *store.Job, sign int) {
 	}
 }
 
-func (p *pool) work(run *store.Run) {
+func (p *pool) work(run *store.Run, request *infer.Request) {
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.count(run.Job(), -1)
 	}()
 	// Any other reason to go back to the queue is a shutdown, after which the job's row has it run again.
-	if errors.Is(p.service.execute(run, terms{}), errTrialOver) {
+	if errors.Is(p.service.execute(run, terms{request: request}), errTrialOver) {
 		_ = p.service.execute(run, terms{tried: true})
 	}
 }

@@ -23,7 +23,7 @@ type tracker struct {
 	started time.Time
 	shown   bool
 	closed  bool
-	pending bool // a publication is scheduled
+	pending *time.Timer // of the next publication, if one is due
 	latest  *infer.Progress
 	history history
 }
@@ -54,12 +54,11 @@ func (t *tracker) report(p infer.Progress) {
 	if p.Lower != nil || p.Upper != nil {
 		t.history.add(store.Bounds{Seconds: time.Since(t.started).Seconds(), Iteration: p.Iteration, Lower: p.Lower, Upper: p.Upper})
 	}
-	if !t.pending {
-		t.pending = true
-		time.AfterFunc(publishEvery, func() {
+	if t.pending == nil {
+		t.pending = time.AfterFunc(publishEvery, func() {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.pending = false
+			t.pending = nil
 			t.publish()
 		})
 	}
@@ -74,11 +73,17 @@ func (t *tracker) publish() {
 	}
 }
 
-// close stops publishing. Only then may others call fill.
-func (t *tracker) close() {
+// close stops publishing, and returns the job with all its progress.
+func (t *tracker) close() store.Job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closed = true
+	if t.pending != nil {
+		t.pending.Stop()
+	}
+	job := *t.run.Job()
+	t.fill(&job)
+	return job
 }
 
 func (t *tracker) fill(job *store.Job) {

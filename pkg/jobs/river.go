@@ -12,6 +12,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/rivermigrate"
 
+	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/store"
 )
 
@@ -82,7 +83,7 @@ func (h warnings) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }
 
-func (f *riverFeed) submit(ctx context.Context, sub store.Submission) error {
+func (f *riverFeed) submit(ctx context.Context, sub store.Submission, _ *infer.Request) error {
 	queued, err := f.cluster.Queued(ctx)
 	if err != nil {
 		return err

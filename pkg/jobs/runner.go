@@ -23,15 +23,16 @@ var errImpatient = errors.New("no worker came free")
 
 // terms say how a feed wants a job to be run.
 type terms struct {
-	tried    bool          // it has had its trial
-	patience time.Duration // the longest wait for a worker; 0 for no limit
+	tried    bool           // it has had its trial
+	patience time.Duration  // the longest wait for a worker; 0 for no limit
+	request  *infer.Request // as it was admitted; nil to read it again from the job
 }
 
 // execute runs a job. It returns nil if the job has ended, and otherwise why it must go back to the
 // queue, in which case it leaves the job queued.
 func (s *Service) execute(run *store.Run, terms terms) error {
-	if run.Job().Tries >= maxTries && run.Context().Err() == nil {
-		return s.finish(run, nil, nil, fmt.Errorf("the server stopped without warning during each of %d tries of this job", maxTries))
+	if job := run.Job(); job.Tries >= maxTries && run.Context().Err() == nil {
+		return s.finish(run, *job, nil, fmt.Errorf("the server stopped without warning during each of %d tries of this job", maxTries))
 	}
 	ctx, interrupt := context.WithCancelCause(run.Context())
 	defer interrupt(nil)
@@ -44,22 +45,26 @@ func (s *Service) execute(run *store.Run, terms terms) error {
 		defer leave()
 		track.begin()
 		err = run.Try(func() (err error) {
-			out, err = s.solve(ctx, run.Job(), track.report)
+			out, err = s.solve(ctx, run.Job(), terms.request, track.report)
 			return err
 		})
 	}
-	track.close()
+	job := track.close()
 
 	if ctx.Err() != nil && (out == nil || out.Result().Stop != infer.Converged) {
 		err = context.Cause(ctx)
 	}
-	for _, passing := range []error{errTrialOver, errImpatient, store.ErrUnavailable, store.ErrSuperseded} {
-		if errors.Is(err, passing) {
-			run.Update((*store.Job).Requeue)
-			return err
-		}
+	if isPassing(err) {
+		run.Update((*store.Job).Requeue)
+		return err
 	}
-	return s.finish(run, track, out, err)
+	return s.finish(run, job, out, err)
+}
+
+// isPassing reports whether err stopped this run of a job, but says nothing against the job.
+func isPassing(err error) bool {
+	return errors.Is(err, errTrialOver) || errors.Is(err, errImpatient) ||
+		errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrSuperseded)
 }
 
 // awaitTurn waits for the jobs that this one reads, which a crash can have sent back to the queue, and
@@ -104,7 +109,7 @@ func (s *Service) isolate(ctx context.Context, tries int) (rejoin func(), err er
 	return func() { s.suspects.Release(places) }, nil
 }
 
-func (s *Service) solve(ctx context.Context, job *store.Job, report func(infer.Progress)) (out *store.Output, err error) {
+func (s *Service) solve(ctx context.Context, job *store.Job, request *infer.Request, report func(infer.Progress)) (out *store.Output, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.log.Error("a solver panicked", "job", job.ID, "panic", cause, "stack", string(debug.Stack()))
@@ -115,16 +120,17 @@ func (s *Service) solve(ctx context.Context, job *store.Job, report func(infer.P
 	if err != nil {
 		return nil, err
 	}
-	spec, err := format.ParseJob(job.Request)
-	if err != nil {
-		return nil, err
-	}
-	request, _, err := s.resolve(ctx, spec, m, job.ModelBytes)
-	if err != nil {
-		return nil, err
+	if request == nil {
+		spec, err := format.ParseJob(job.Request)
+		if err != nil {
+			return nil, err
+		}
+		if request, _, err = s.resolve(ctx, spec, m, job.ModelBytes); err != nil {
+			return nil, err
+		}
 	}
 	request.Progress = report
-	solution, err := s.config.solve(ctx, m, request)
+	solution, err := s.config.solve(ctx, m, *request)
 	if err != nil {
 		return nil, err
 	}
@@ -132,27 +138,23 @@ func (s *Service) solve(ctx context.Context, job *store.Job, report func(infer.P
 }
 
 // finish ends the job with its solution, its failure, or both if it was cancelled.
-func (s *Service) finish(run *store.Run, track *tracker, out *store.Output, failure error) error {
-	err := run.Finish(s.working, func(job *store.Job) {
-		if track != nil {
-			track.fill(job)
-		}
-		if out != nil {
-			job.Result, job.Tables = out.Result(), out.Tables()
-		}
-		switch {
-		case failure == nil:
-			job.End(store.Succeeded)
-		case errors.Is(failure, store.ErrCancelled):
-			job.End(store.Cancelled)
-		default:
-			job.End(store.Failed)
-			input, invalid := errors.AsType[*mdp.InputError](failure)
-			job.Error = &store.Failure{Detail: failure.Error(), Invalid: invalid, TooLarge: invalid && input.TooLarge}
-		}
-	}, out)
+func (s *Service) finish(run *store.Run, job store.Job, out *store.Output, failure error) error {
+	if out != nil {
+		job.Result, job.Tables = out.Result(), out.Tables()
+	}
+	switch {
+	case failure == nil:
+		job.End(store.Succeeded)
+	case errors.Is(failure, store.ErrCancelled):
+		job.End(store.Cancelled)
+	default:
+		job.End(store.Failed)
+		input, invalid := errors.AsType[*mdp.InputError](failure)
+		job.Error = &store.Failure{Detail: failure.Error(), Invalid: invalid, TooLarge: invalid && input.TooLarge}
+	}
+	err := run.Finish(s.working, &job, out)
 	if err == nil && s.config.OnEnd != nil {
-		s.config.OnEnd(run.Job())
+		s.config.OnEnd(&job)
 	}
 	return err
 }

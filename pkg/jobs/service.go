@@ -40,7 +40,8 @@ type Config struct {
 
 // feed queues jobs and hands them to the runner.
 type feed interface {
-	submit(ctx context.Context, sub store.Submission) error
+	// submit adds a job. Request is its checked request, for a feed that can run it at once.
+	submit(ctx context.Context, sub store.Submission, request *infer.Request) error
 	// drain returns once the runner has no job.
 	drain()
 }

@@ -294,16 +294,3 @@ func TestHistoryIsThinnedEvenly(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkSmallDurableJobs(b *testing.B) {
-	n := startNode(b, store.Config{Dir: b.TempDir()}, Config{})
-	model := n.ring(10)
-	b.SetParallelism(16)
-	b.ReportAllocs()
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
-		for pb.Next() {
-			n.solve(model, `"horizon":10`)
-		}
-	})
-}

@@ -26,12 +26,12 @@ func (s *Service) Submit(ctx context.Context, spec *format.Job, idempotencyKey s
 	if earlier, err := s.store.JobWithKey(ctx, key); earlier != nil || err != nil {
 		return earlier, err
 	}
-	sub, err := s.admit(ctx, spec)
+	sub, checked, err := s.admit(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	sub.Job.Request, sub.Key = request, key
-	err = s.feed.submit(ctx, sub)
+	err = s.feed.submit(ctx, sub, checked)
 	if errors.Is(err, store.ErrConflict) {
 		if earlier, err := s.store.JobWithKey(ctx, key); earlier != nil || err != nil {
 			return earlier, err
@@ -44,27 +44,27 @@ func (s *Service) Submit(ctx context.Context, spec *format.Job, idempotencyKey s
 }
 
 // admit refuses whatever can be known to fail, and describes the rest.
-func (s *Service) admit(ctx context.Context, spec *format.Job) (sub store.Submission, err error) {
+func (s *Service) admit(ctx context.Context, spec *format.Job) (sub store.Submission, checked *infer.Request, err error) {
 	var model *store.Model
 	if spec.Model != nil {
 		model = store.NewModel(spec.Model)
 		sub.Inline = model
 	} else if model, err = s.store.Model(ctx, spec.ModelID); err != nil {
-		return sub, err
+		return sub, nil, err
 	}
 	request, borrowed, err := s.resolve(ctx, spec, model.MDP, model.Bytes)
 	if err != nil {
-		return sub, err
+		return sub, nil, err
 	}
-	if err := engine.Check(model.MDP, request); err != nil {
-		return sub, err
+	if err := engine.Check(model.MDP, *request); err != nil {
+		return sub, nil, err
 	}
 	sub.Job = &store.Job{
 		ID:         store.NewID(),
 		ModelID:    model.ID,
 		Task:       cmp.Or(request.Task, infer.Solve),
 		Inference:  cmp.Or(request.Inference, infer.Planning),
-		Memory:     min(engine.Estimate(model.MDP, request), math.MaxInt64-borrowed) + borrowed,
+		Memory:     min(engine.Estimate(model.MDP, *request), math.MaxInt64-borrowed) + borrowed,
 		ModelBytes: model.Bytes,
 		Status:     store.Queued,
 		Created:    time.Now().UTC(),
@@ -74,14 +74,15 @@ func (s *Service) admit(ctx context.Context, spec *format.Job) (sub store.Submis
 			sub.Job.Uses = append(sub.Job.Uses, id)
 		}
 	}
-	return sub, s.store.Fits(sub.Job)
+	return sub, request, s.store.Fits(sub.Job)
 }
 
 // resolve makes the engine's request, with the solutions of the jobs that spec names. Borrowed is the
 // memory that those hold.
-func (s *Service) resolve(ctx context.Context, spec *format.Job, m mdp.Model, modelBytes int64) (r infer.Request, borrowed int64, err error) {
-	if r, err = spec.Request(m); err != nil {
-		return r, 0, err
+func (s *Service) resolve(ctx context.Context, spec *format.Job, m mdp.Model, modelBytes int64) (_ *infer.Request, borrowed int64, err error) {
+	r, err := spec.Request(m)
+	if err != nil {
+		return nil, 0, err
 	}
 	borrow := func(field, id string) (infer.Solution, error) {
 		out, err := s.store.Output(ctx, id)
@@ -101,5 +102,5 @@ func (s *Service) resolve(ctx context.Context, spec *format.Job, m mdp.Model, mo
 	}
 	// Some solvers take all that they are allowed, so a sixteenth is left for short jobs and uploads.
 	r.MemoryLimit = max(s.store.MemoryLimit()/16*15-modelBytes-borrowed, 1)
-	return r, borrowed, err
+	return &r, borrowed, err
 }

@@ -19,36 +19,40 @@ const (
 
 var errNoBlob = errors.New("no such blob")
 
-// link is the step of a transaction that makes a blob part of the store.
-type link func(*tx)
-
-// linkRows stores v, of about the given size, in the database itself.
-func (s *Store) linkRows(id string, v any, bytes int64) link {
-	return func(t *tx) {
-		if s.ephemeral() {
-			return
-		}
-		part := 0
-		w := chunkWriter{buffer: make([]byte, 0, min(bytes+4096, partBytes)), emit: func(data []byte) error {
-			t.exec(`INSERT INTO blobs (id, part, data) VALUES ($1, $2, $3)`, id, part, data)
-			part++
-			return t.err
-		}}
-		t.err = w.encode(v)
+// insertBlob stores v, of about the given size, in the database itself.
+func insertBlob(t *tx, id string, v any, bytes int64) {
+	if t.err != nil {
+		return
 	}
+	part := 0
+	t.err = codec.EncodeChunks(v, make([]byte, 0, min(bytes+4096, partBytes)), func(data []byte) ([]byte, error) {
+		t.exec(`INSERT INTO blobs (id, part, data) VALUES ($1, $2, $3)`, id, part, data)
+		part++
+		return data, t.err
+	})
 }
 
-// writeFile stores v as a file. Until it is linked it is listed as unused, so a crash leaves no litter.
-func (s *Store) writeFile(ctx context.Context, id string, v any, pause func() error) (link, error) {
-	err := s.db.write(ctx, func(t *tx) error {
+// insertFile stores v as a file, with giveWay as folder.write takes it, and then links it in one
+// transaction with also. Until then the file is listed as unused, so a crash leaves no litter.
+func (s *Store) insertFile(ctx context.Context, id string, v any, giveWay func(), also func(*tx) error) error {
+	err := s.write(ctx, func(t *tx) error {
 		t.exec(`INSERT INTO files (id) VALUES ($1) ON CONFLICT DO NOTHING`, id)
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	bytes, err := s.folder.write(id, v, pause)
-	return func(t *tx) { t.exec(`UPDATE files SET bytes = $2 WHERE id = $1`, id, bytes) }, err
+	bytes, err := s.folder.write(ctx, id, v, giveWay)
+	if err == nil {
+		err = s.write(ctx, func(t *tx) error {
+			t.exec(`UPDATE files SET bytes = $2 WHERE id = $1`, id, bytes)
+			return also(t)
+		})
+	}
+	if err != nil {
+		s.removeFiles(id)
+	}
+	return err
 }
 
 func deleteBlob(t *tx, id string) {

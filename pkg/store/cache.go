@@ -67,6 +67,8 @@ type cache struct {
 	lastReserved                           time.Time
 }
 
+func newCache(limit int64) *cache { return &cache{limit: limit, entries: map[key]*entry{}} }
+
 var errLoadPanicked = errors.New("reading from the store panicked")
 
 // get returns the value under k. Callers that miss at the same time share one call of fetch.

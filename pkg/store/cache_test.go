@@ -9,7 +9,7 @@ import (
 
 func TestTheAccountsBalance(t *testing.T) {
 	const limit = 1000
-	s := &Store{cache: &cache{limit: limit, entries: map[key]*entry{}}}
+	s := &Store{cache: newCache(limit)}
 	c, random := s.cache, rand.New(rand.NewPCG(1, 2))
 	var releases []func()
 	for range 20_000 {
@@ -54,7 +54,7 @@ func TestTheAccountsBalance(t *testing.T) {
 }
 
 func TestAReadThatADropOvertakesIsNotKept(t *testing.T) {
-	c, k := &cache{limit: 1000, entries: map[key]*entry{}}, key{policyKind, "name"}
+	c, k := newCache(1000), key{policyKind, "name"}
 	_, _ = get[string](t.Context(), c, k, func(context.Context) (item, error) {
 		c.drop(k)
 		return item{value: "old"}, nil

@@ -41,15 +41,15 @@ func (s *Store) joinCluster(ctx context.Context, c Config) error {
 		return err
 	}
 	s.background.Go(func() {
-		for quiet := false; ; {
+		for warned := false; ; {
 			connected, err := s.cluster.listen(s.open)
 			if !sleep(s.open, 200*time.Millisecond) {
 				return
 			}
-			if connected || !quiet {
+			if connected || !warned {
 				s.log.Warn("lost the database's notifications, and will keep reconnecting", "error", err)
 			}
-			quiet = true
+			warned = true
 		}
 	})
 	return nil

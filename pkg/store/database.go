@@ -60,8 +60,6 @@ type database interface {
 	read(ctx context.Context, body func(*tx) error) error
 	// write runs body in a transaction that is durable when it returns. Body may run more than once.
 	write(ctx context.Context, body func(*tx) error) error
-	// writeLazily is write, but may wait a moment to share another's commit.
-	writeLazily(ctx context.Context, body func(*tx) error) error
 	// size returns the bytes stored.
 	size(t *tx) int64
 	close() error

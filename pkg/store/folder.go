@@ -6,12 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"syscall"
 
 	"github.com/gofrs/flock"
-
-	"github.com/inferplan/inferplan/pkg/store/internal/codec"
 )
 
 // DefaultDir returns the folder for inferplan in the user's data directory.
@@ -65,12 +62,32 @@ func (f *folder) blobs() string         { return filepath.Join(f.dir, "blobs") }
 func (f *folder) spare() string         { return filepath.Join(f.dir, "spare") }
 func (f *folder) path(id string) string { return filepath.Join(f.blobs(), id) }
 
-// keepSpare sets some of the disk aside, if it can, since even deleting a record takes space at first.
-func (f *folder) keepSpare() {
-	const spareBytes = 2 * logBytes
-	if info, err := os.Stat(f.spare()); err != nil || info.Size() < spareBytes {
-		_ = os.WriteFile(f.spare(), make([]byte, spareBytes), 0o600)
+// setSpaceAside fills two files with zeros. Nothing may be writing to the database meanwhile.
+func (f *folder) setSpaceAside() error {
+	// SQLite ignores the zeros in its log. A commit overwrites them in place, so its sync skips the file
+	// system's journal. The spare is for a full disk, since even deleting a record takes space at first.
+	return errors.Join(growFile(f.database()+"-wal", logBytes), growFile(f.spare(), 2*logBytes))
+}
+
+// growFile adds zeros to a file, or to a new one, until it has the given size.
+func growFile(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
 	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() >= size {
+		return err
+	}
+	// Block by block, or the kernel would cache the file in large units and write a whole one for any change.
+	block := make([]byte, diskBlock)
+	for have := info.Size(); have < size; have += diskBlock {
+		if _, err := file.Write(block); err != nil {
+			return err
+		}
+	}
+	return file.Sync()
 }
 
 // createDatabase makes the file if it is missing, as SQLite would let every user read it.
@@ -85,62 +102,6 @@ func (f *folder) createDatabase() error {
 		return err
 	}
 	return errors.Join(syncDir(f.dir), syncDir(filepath.Dir(f.dir)))
-}
-
-// write stores v durably and returns the file's size. It calls pause before each trip to the disk.
-func (f *folder) write(id string, v any, pause func() error) (int64, error) {
-	file, err := createUncached(f.path(id))
-	if err != nil {
-		return 0, f.explain(err)
-	}
-	defer file.Close()
-	buffer := fileBuffers.Get().(*fileBuffer)
-	defer fileBuffers.Put(buffer)
-
-	var size int64
-	w := &chunkWriter{buffer: buffer[:0], emit: func(chunk []byte) error {
-		if err := pause(); err != nil {
-			return err
-		}
-		size += int64(len(chunk))
-		padded := buffer[:(len(chunk)+diskBlock-1)/diskBlock*diskBlock]
-		clear(padded[len(chunk):])
-		_, err := file.Write(padded)
-		return err
-	}}
-	if err := w.encode(v); err != nil {
-		return 0, f.explain(err)
-	}
-	return size, f.explain(errors.Join(file.Truncate(size), file.Sync(), syncDir(f.blobs())))
-}
-
-// Uncached writes take whole blocks from an aligned address, and an allocation this large starts a page.
-const diskBlock = 4096
-
-type fileBuffer [256 * diskBlock]byte
-
-var fileBuffers = sync.Pool{New: func() any { return new(fileBuffer) }}
-
-func (f *folder) read(id string, v any) error {
-	file, err := os.Open(f.path(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		return Errorf(ErrDamaged, "%s is missing", f.path(id))
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	return explainCodec(f.path(id), codec.Decode(file, info.Size(), v))
-}
-
-func (f *folder) remove(id string) error {
-	if err := os.Remove(f.path(id)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
 
 func (f *folder) explain(err error) error {
@@ -164,31 +125,4 @@ func syncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-// chunkWriter cuts a stream into chunks of its buffer's capacity.
-type chunkWriter struct {
-	buffer []byte
-	emit   func([]byte) error
-}
-
-func (w *chunkWriter) Write(data []byte) (int, error) {
-	for rest := data; len(rest) > 0; {
-		if len(w.buffer) == cap(w.buffer) {
-			if err := w.emit(w.buffer); err != nil {
-				return 0, err
-			}
-			w.buffer = w.buffer[:0]
-		}
-		n := min(len(rest), cap(w.buffer)-len(w.buffer))
-		w.buffer, rest = append(w.buffer, rest[:n]...), rest[n:]
-	}
-	return len(data), nil
-}
-
-func (w *chunkWriter) encode(v any) error {
-	if err := codec.Encode(w, v); err != nil {
-		return err
-	}
-	return w.emit(w.buffer)
 }

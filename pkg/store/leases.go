@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"time"
-
-	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
 // Every unfinished job in a cluster has a row in leases. It names the job's ticket in the queue and,
@@ -83,7 +81,7 @@ func (c *Cluster) keep(r *Run) {
 			continue
 		}
 		if err := c.renew(r, job != shared); errors.Is(err, ErrSuperseded) {
-			r.Drop()
+			r.drop()
 		} else if err == nil {
 			shared, renewed = job, time.Now()
 		}
@@ -114,7 +112,7 @@ func (c *Cluster) renew(r *Run, changed bool) error {
 
 // Release gives a job back, to be claimed again with the same ticket.
 func (c *Cluster) Release(ctx context.Context, r *Run) error {
-	defer r.Drop()
+	defer r.drop()
 	return c.store.write(ctx, func(t *tx) error {
 		if err := takeBack(t, r.Job(), r.attempt); err != nil {
 			return err
@@ -151,32 +149,6 @@ func cancelUnclaimed(t *tx, id string) error {
 	row.job.End(Cancelled)
 	t.note(jobKind, id)
 	return putJob(t, row.job, row.attempt, true)
-}
-
-func (r *Run) finishInCluster(ctx context.Context, end func(*Job), out *Output, snapshot *infer.Snapshot) error {
-	s, job := r.store, *r.Job()
-	end(&job)
-	bytes := snapshotBytes(snapshot)
-	err := r.persist(ctx, func() error {
-		return s.write(ctx, func(t *tx) error {
-			// The job's row is locked last, so that its lease can be renewed while a large result is written.
-			if snapshot != nil {
-				s.linkRows(r.id, snapshot, bytes)(t)
-			}
-			t.note(jobKind, r.id)
-			err := putJob(t, &job, r.attempt, true)
-			t.exec(`DELETE FROM leases WHERE job_id = $1`, r.id)
-			return err
-		})
-	})
-	if err == nil {
-		r.Update(func(j *Job) { *j = job })
-		if out != nil {
-			s.cache.put(key{outputKind, r.id}, s.outputItem(out, &job))
-		}
-	}
-	r.Drop()
-	return err
 }
 
 // Rescue gives a new ticket to each job whose node has gone silent, and returns their ids.

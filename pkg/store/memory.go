@@ -12,8 +12,10 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// poll is how often those who wait for memory, or for a quiet moment, look again.
-const poll = 20 * time.Millisecond
+const (
+	poll  = 20 * time.Millisecond  // how often those who wait for memory, or for a write, look again
+	quiet = 100 * time.Millisecond // a lull that long between jobs is time to write large results
+)
 
 // machineMemory returns the smaller of the machine's memory and its cgroup's limit.
 func machineMemory() (int64, error) {
@@ -127,7 +129,6 @@ func (c *cache) makeRoom(bytes int64) {
 
 // busy reports whether a job or an upload is under way, or has just ended and may be followed by another.
 func (c *cache) busy() bool {
-	const quiet = 100 * time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.reservations > 0 || time.Since(c.lastReserved) < quiet

@@ -93,24 +93,24 @@ func infoItem(info ModelInfo) item {
 
 // insertModel stores m in one transaction with whatever else also does, or leaves no trace of it.
 func (s *Store) insertModel(ctx context.Context, m *Model, state string, also func(*tx) error) (err error) {
-	link := s.linkRows(m.ID, pack(m.MDP), m.Bytes)
-	inFile := s.folder != nil && m.Bytes > smallModel
-	if inFile {
-		link, err = s.writeFile(ctx, m.ID, pack(m.MDP), ctx.Err)
+	stored, record := pack(m.MDP), codec.Marshal(&m.ModelInfo)
+	insert := func(t *tx) error {
+		t.exec(`INSERT INTO models (id, state, record) VALUES ($1, $2, $3)`, m.ID, state, record)
+		return also(t)
 	}
-	if err == nil {
-		record := codec.Marshal(&m.ModelInfo)
+	switch {
+	case s.ephemeral():
+		err = s.write(ctx, insert)
+	case s.folder != nil && m.Bytes > smallModel:
+		err = s.insertFile(ctx, m.ID, stored, nil, insert)
+	default:
 		err = s.write(ctx, func(t *tx) error {
-			link(t)
-			t.exec(`INSERT INTO models (id, state, record) VALUES ($1, $2, $3)`, m.ID, state, record)
-			return also(t)
+			insertBlob(t, m.ID, stored, m.Bytes)
+			return insert(t)
 		})
 	}
 	if err != nil {
 		s.cache.drop(key{modelKind, m.ID})
-		if inFile {
-			s.removeFiles(m.ID)
-		}
 	}
 	return err
 }

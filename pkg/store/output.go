@@ -72,18 +72,22 @@ func (s *Store) restore(ctx context.Context, job *Job) (*Output, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	spec, err := format.ParseJob(job.Request)
-	if err != nil {
-		return nil, fmt.Errorf("reading back job %s: %w", job.ID, err)
-	}
-	request, err := spec.Request(m)
-	if err != nil {
-		return nil, fmt.Errorf("reading back job %s: %w", job.ID, err)
-	}
-	request.MemoryLimit = s.MemoryLimit()
-	solution, err := engine.Restore(m, request, &snapshot)
+	solution, err := s.solutionOf(job, m, &snapshot)
 	if err != nil {
 		return nil, fmt.Errorf("reading back job %s: %w", job.ID, err)
 	}
 	return &Output{Solution: solution, Model: m}, nil
+}
+
+func (s *Store) solutionOf(job *Job, m mdp.Model, snapshot *infer.Snapshot) (infer.Solution, error) {
+	spec, err := format.ParseJob(job.Request)
+	if err != nil {
+		return nil, err
+	}
+	request, err := spec.Request(m)
+	if err != nil {
+		return nil, err
+	}
+	request.MemoryLimit = s.MemoryLimit()
+	return engine.Restore(m, request, snapshot)
 }

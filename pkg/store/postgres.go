@@ -63,10 +63,6 @@ func (db *postgresDB) write(ctx context.Context, body func(*tx) error) error {
 	}
 }
 
-func (db *postgresDB) writeLazily(ctx context.Context, body func(*tx) error) error {
-	return db.write(ctx, body)
-}
-
 func (db *postgresDB) transact(ctx context.Context, body func(*tx) error) error {
 	transaction, err := db.pool.BeginTx(ctx, nil)
 	if err != nil {

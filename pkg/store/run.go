@@ -84,8 +84,8 @@ func (r *Run) awaitRecord() error {
 	}
 }
 
-// Drop lets go of the job without writing anything.
-func (r *Run) Drop() { r.leave(false) }
+// drop lets go of the job without writing anything.
+func (r *Run) drop() { r.leave(false) }
 
 // leave lets go of the job. If it has settled, the cache serves it from now.
 func (r *Run) leave(settled bool) {
@@ -100,13 +100,4 @@ func (r *Run) leave(settled bool) {
 	s.mu.Unlock()
 	r.letGo(ErrSuperseded)
 	s.wake(r.id)
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

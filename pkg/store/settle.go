@@ -8,6 +8,12 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
+// A job has settled once its last state and its solution are stored. Until then a crash has it run again.
+
+// Small results are written together at the ticks of a clock of this period, so that they share a commit
+// and no request's commit has to carry them.
+const settleEvery = 30 * time.Millisecond
+
 // A large result waits for a quiet moment in which to be written, but under steady load none comes, and
 // all that waits would have to run again after a crash.
 const (
@@ -16,46 +22,79 @@ const (
 	maxDelayedBytes = 1 << 30
 )
 
-// Finish ends the job as end says, with out as its solution if that is not nil.
+// ending is what is stored when a job settles.
+type ending struct {
+	job      *Job
+	snapshot *infer.Snapshot // nil if there is no solution to store
+	bytes    int64           // in the snapshot's arrays
+}
+
+// Finish ends the job in the given state, with out as its solution if that is not nil.
 //
 // On one server the job ends at once and is written behind. In a cluster any node must be able to
 // serve the result, so it is written first, with retries until ctx ends.
-func (r *Run) Finish(ctx context.Context, end func(*Job), out *Output) error {
-	s := r.store
-	var snapshot *infer.Snapshot
-	if out != nil && !s.ephemeral() {
-		snapshot = out.Snapshot()
+func (r *Run) Finish(ctx context.Context, job *Job, out *Output) error {
+	end := ending{job: job}
+	if out != nil && !r.store.ephemeral() {
+		end.snapshot = out.Snapshot()
+		for _, floats := range end.snapshot.Floats {
+			end.bytes += 8 * int64(len(floats))
+		}
+		for _, ints := range end.snapshot.Ints {
+			end.bytes += 4 * int64(len(ints))
+		}
 	}
-	if s.cluster != nil {
-		return r.finishInCluster(ctx, end, out, snapshot)
+	if r.store.cluster != nil {
+		return r.finishInCluster(ctx, end, out)
 	}
-	unpin := func() {}
-	if out != nil {
-		unpin = s.cache.putPinned(key{outputKind, r.id}, s.outputItem(out, r.Job()), s.ephemeral())
-	}
-	r.Update(end)
-	if r.Job().Status == Cancelled { // it would not run again
-		r.hurry()
-	}
-	r.settleBehind(snapshot, unpin)
+	r.finishBehind(end, out)
 	return nil
 }
 
-func (r *Run) settleBehind(snapshot *infer.Snapshot, unpin func()) {
-	s, bytes := r.store, snapshotBytes(snapshot)
-	s.unsavedBytes.Add(bytes)
+func (r *Run) finishInCluster(ctx context.Context, end ending, out *Output) error {
+	defer r.drop()
+	s := r.store
+	err := r.persist(ctx, func() error {
+		return s.write(ctx, func(t *tx) error {
+			err := r.settleInRows(t, end)
+			t.exec(`DELETE FROM leases WHERE job_id = $1`, r.id)
+			t.note(jobKind, r.id)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	r.Update(func(job *Job) { *job = *end.job })
+	if out != nil {
+		s.cache.put(key{outputKind, r.id}, s.outputItem(out, end.job))
+	}
+	return nil
+}
+
+func (r *Run) finishBehind(end ending, out *Output) {
+	s, unpin := r.store, func() {}
+	if out != nil {
+		unpin = s.cache.putPinned(key{outputKind, r.id}, s.outputItem(out, end.job), s.ephemeral())
+	}
+	if end.job.Status == Cancelled { // it would not run again
+		r.hurry()
+	}
+	s.unsavedBytes.Add(end.bytes)
+	r.job.Store(end.job)
 	s.background.Go(func() {
-		defer s.unsavedBytes.Add(-bytes)
+		defer s.unsavedBytes.Add(-end.bytes)
 		defer unpin()
 		err := r.awaitRecord()
 		if err == nil {
-			err = r.persist(s.open, func() error { return r.settle(snapshot, bytes) })
+			err = r.persist(s.open, func() error { return r.settle(end) })
 		}
 		if errors.Is(err, ErrSuperseded) {
 			s.cache.drop(key{outputKind, r.id})
 		}
 		r.leave(err == nil)
 	})
+	s.wake(r.id) // last, since Go runs first the goroutine that was woken last
 }
 
 // persist retries write until it succeeds, the job is superseded or ctx ends.
@@ -76,66 +115,58 @@ func (r *Run) persist(ctx context.Context, write func() error) error {
 	}
 }
 
-// settle stores an ended job with its tables, on one server.
-func (r *Run) settle(snapshot *infer.Snapshot, bytes int64) error {
-	if bytes > smallResult {
-		return r.settleInFile(snapshot)
+// settle stores an ended job on one server.
+func (r *Run) settle(end ending) error {
+	if end.bytes > smallResult {
+		return r.settleInFile(end)
 	}
-	write := r.store.db.writeLazily
-	if r.hurried.Err() != nil || r.store.shortOfMemory() {
-		write = r.store.db.write
+	if !r.store.shortOfMemory() {
+		// At least half a period from now, by when the client has fetched what it came for.
+		sleep(r.hurried, time.Until(time.Now().Round(settleEvery).Add(settleEvery)))
 	}
-	return write(r.held, func(t *tx) error {
-		if snapshot != nil {
-			r.store.linkRows(r.id, snapshot, bytes)(t)
-		}
-		return putJob(t, r.Job(), r.attempt, true)
-	})
+	if err := r.held.Err(); err != nil {
+		return err
+	}
+	return r.store.db.write(r.held, func(t *tx) error { return r.settleInRows(t, end) })
+}
+
+// settleInRows locks the job's row last, so that its lease can be renewed while a large result is written.
+func (r *Run) settleInRows(t *tx, end ending) error {
+	if end.snapshot != nil {
+		insertBlob(t, r.id, end.snapshot, end.bytes)
+	}
+	return putJob(t, end.job, r.attempt, true)
 }
 
 // settleInFile writes only while no job is running, unless the write has become urgent.
-func (r *Run) settleInFile(snapshot *infer.Snapshot) error {
+func (r *Run) settleInFile(end ending) error {
 	s := r.store
 	s.unsavedFiles.Add(1)
 	defer s.unsavedFiles.Add(-1)
 	urgent := func() bool {
-		return s.shortOfMemory() || s.open.Err() != nil || time.Since(r.Job().Finished) > maxDelay ||
+		return s.shortOfMemory() || s.open.Err() != nil || time.Since(end.job.Finished) > maxDelay ||
 			s.unsavedFiles.Load() > maxDelayed || s.unsavedBytes.Load() > maxDelayedBytes
 	}
-	pause := func() error {
-		for s.cache.busy() && !urgent() && sleep(r.hurried, 5*poll) {
+	awaitQuiet := func() {
+		for s.cache.busy() && !urgent() && sleep(r.hurried, quiet) {
 			continue
 		}
-		return r.held.Err()
 	}
-	if err := pause(); err != nil {
-		return err
-	}
+	awaitQuiet()
 	select {
 	case s.writing <- struct{}{}:
 		defer func() { <-s.writing }()
 	case <-r.hurried.Done():
 	}
-	link, err := s.writeFile(r.held, r.id, snapshot, pause)
-	if err == nil {
-		err = s.db.write(r.held, func(t *tx) error {
-			link(t)
-			return putJob(t, r.Job(), r.attempt, true)
-		})
+	if err := r.held.Err(); err != nil {
+		return err
 	}
-	if err != nil {
-		s.removeFiles(r.id)
-	}
-	return err
+	return s.insertFile(r.held, r.id, end.snapshot, awaitQuiet, func(t *tx) error { return putJob(t, end.job, r.attempt, true) })
 }
 
 // awaitSettled has an ended job's result written now, and waits for that.
 func (r *Run) awaitSettled(ctx context.Context) error {
 	r.hurry()
-	// An empty write takes with it any that is waiting to share a commit.
-	if err := r.store.db.write(ctx, func(*tx) error { return nil }); err != nil {
-		return err
-	}
 	for sleep(r.held, poll) {
 		if failure := r.failure.Load(); failure != nil {
 			return *failure
@@ -144,17 +175,4 @@ func (r *Run) awaitSettled(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func snapshotBytes(snapshot *infer.Snapshot) (bytes int64) {
-	if snapshot == nil {
-		return 0
-	}
-	for _, floats := range snapshot.Floats {
-		bytes += 8 * int64(len(floats))
-	}
-	for _, ints := range snapshot.Ints {
-		bytes += 4 * int64(len(ints))
-	}
-	return bytes
 }

@@ -40,9 +40,9 @@ type Store struct {
 	watchers map[string]map[chan struct{}]struct{}
 
 	reading, writing chan struct{} // bound the large blobs in transit
-	unsavedBytes     atomic.Int64
-	unsavedFiles     atomic.Int64
-	lastShortage     atomic.Int64 // when a reservation last had to wait, in Unix nanoseconds
+	unsavedBytes     atomic.Int64  // of results that are still to be written
+	unsavedFiles     atomic.Int64  // the number of those that are large
+	lastShortage     atomic.Int64  // when a reservation last had to wait, in Unix nanoseconds
 
 	open       context.Context // done once Close is called
 	beginClose context.CancelFunc
@@ -59,7 +59,7 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 		c.MemoryLimit = total / 4 * 3
 	}
 	s := &Store{
-		cache:    &cache{limit: c.MemoryLimit, entries: map[key]*entry{}},
+		cache:    newCache(c.MemoryLimit),
 		log:      cmp.Or(c.Logger, slog.Default()),
 		runs:     map[string]*Run{},
 		watchers: map[string]map[chan struct{}]struct{}{},
@@ -100,10 +100,9 @@ func (s *Store) openLocal(ctx context.Context, c Config) (err error) {
 		return err
 	}
 	s.db = db
-	if err := db.growLog(); err != nil {
-		s.log.Warn("could not set space aside for the database's log", "error", err)
+	if err := s.folder.setSpaceAside(); err != nil {
+		s.log.Warn("could not set disk space aside", "error", err)
 	}
-	s.folder.keepSpare()
 	var unused []string
 	err = s.read(ctx, func(t *tx) { unused = t.query(`SELECT id FROM files WHERE bytes IS NULL`).strings() })
 	s.removeFiles(unused...)
@@ -112,7 +111,7 @@ func (s *Store) openLocal(ctx context.Context, c Config) (err error) {
 
 // Close writes the results that are not stored yet, and releases the store. No job may be running.
 func (s *Store) Close() (err error) {
-	if isClosed(s.open.Done()) {
+	if s.open.Err() != nil {
 		return nil
 	}
 	s.beginClose()
@@ -129,39 +128,6 @@ func (s *Store) Close() (err error) {
 // Ping returns an error if the database does not answer.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.read(ctx, func(t *tx) { t.query(`SELECT version FROM store_format`).exists() })
-}
-
-// Stats describes what a store holds.
-type Stats struct {
-	Models, Jobs, Policies int64
-	Queued                 int64 // jobs, over the whole cluster
-	StoredBytes            int64 // on disk or in the database
-	CachedBytes            int64 // models and results in memory
-	ReservedBytes          int64 // promised to running jobs and uploads
-	UnsavedBytes           int64 // results that are still to be written
-	MemoryLimit            int64
-}
-
-// Stats counts what the store holds. The figures for memory are set even if the database fails.
-func (s *Store) Stats(ctx context.Context) (Stats, error) {
-	stats := Stats{UnsavedBytes: s.unsavedBytes.Load(), MemoryLimit: s.cache.limit}
-	s.cache.mu.Lock()
-	stats.CachedBytes, stats.ReservedBytes = s.cache.pinnedBytes+s.cache.looseBytes, s.cache.reservedBytes
-	s.cache.mu.Unlock()
-	for _, job := range s.aheadOfDatabase() {
-		if job.Status == Queued {
-			stats.Queued++
-		}
-	}
-	err := s.read(ctx, func(t *tx) {
-		t.query(`SELECT (SELECT count(*) FROM models WHERE state = 'listed'), (SELECT count(*) FROM jobs),
-			(SELECT count(*) FROM policies)`).one(&stats.Models, &stats.Jobs, &stats.Policies)
-		stats.StoredBytes = s.db.size(t)
-		if s.cluster != nil {
-			stats.Queued = countQueued(t)
-		}
-	})
-	return stats, err
 }
 
 // ephemeral reports whether memory holds the only copy of models and results.
@@ -215,7 +181,7 @@ func (s *Store) react(k key) {
 		}
 	case outputKind: // its job was deleted
 		if run := s.run(k.id); run != nil {
-			run.Drop()
+			run.drop()
 		}
 		s.cache.drop(k)
 		s.react(key{jobKind, k.id})
@@ -224,23 +190,5 @@ func (s *Store) react(k key) {
 		s.wake(k.id)
 	default:
 		s.cache.drop(k)
-	}
-}
-
-// signal leaves a token in c, which has room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -236,3 +236,21 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	storetest.Is(t, st.LimitPages(1<<20), nil, "")
 	storetest.AddRing(t, st, 1000)
 }
+
+func BenchmarkAddModel(b *testing.B) {
+	m := storetest.AddRing(b, storetest.Open(b, store.Config{}), 2).MDP.(*mdp.Tabular)
+	m.Terminal = make([]float64, 6<<20) // the store does not look into what it writes
+	for i := range m.Terminal {
+		m.Terminal[i] = float64(i)
+	}
+	st := storetest.Open(b, store.Config{Dir: b.TempDir()})
+	b.SetBytes(m.Bytes())
+	b.ReportAllocs()
+	for b.Loop() {
+		model, err := st.AddModel(b.Context(), m)
+		storetest.Is(b, err, nil, "")
+		b.StopTimer()
+		storetest.Is(b, st.DeleteModel(b.Context(), model.ID), nil, "")
+		b.StartTimer()
+	}
+}

@@ -58,7 +58,7 @@ func (s *Store) Submit(ctx context.Context, sub Submission, start func(*Run)) er
 	run := s.newRun(jobRow{job: sub.Job})
 	start(run)
 	if err := s.insertJob(ctx, sub, run.Job, func(*tx) error { return nil }); err != nil {
-		run.Drop()
+		run.drop()
 		s.react(key{outputKind, run.id})
 		return err
 	}

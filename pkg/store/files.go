@@ -1,0 +1,92 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/inferplan/inferplan/pkg/store/internal/codec"
+)
+
+// Uncached writes take whole blocks from an aligned address, and an allocation this large starts a page.
+const diskBlock = 4096
+
+type fileBuffer [256 * diskBlock]byte
+
+var fileBuffers = sync.Pool{New: func() any { return new(fileBuffer) }}
+
+// Any commit's sync also waits for whatever the disk has taken into its own cache, so a write that nobody
+// is waiting for leaves no more than this there.
+const maxUnsynced = 8 * int64(len(fileBuffer{}))
+
+// write stores v durably and returns the file's size. If giveWay is not nil the write is in the
+// background, and calls it before each trip to the disk.
+func (f *folder) write(ctx context.Context, id string, v any, giveWay func()) (int64, error) {
+	file, err := createUncached(f.path(id))
+	if err != nil {
+		return 0, f.explain(err)
+	}
+	defer file.Close()
+	size, err := encodeBlocks(ctx, file, v, giveWay)
+	if err == nil {
+		err = errors.Join(file.Truncate(size), file.Sync(), syncDir(f.blobs()))
+	}
+	return size, f.explain(err)
+}
+
+// encodeBlocks writes v padded to whole blocks, and returns its size without the padding. It encodes into
+// one buffer while the disk takes the other.
+func encodeBlocks(ctx context.Context, file *os.File, v any, giveWay func()) (size int64, err error) {
+	filling, spare := fileBuffers.Get().(*fileBuffer), fileBuffers.Get().(*fileBuffer)
+	defer fileBuffers.Put(filling)
+	defer fileBuffers.Put(spare)
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(1)
+
+	err = codec.EncodeChunks(v, filling[:0], func(chunk []byte) ([]byte, error) {
+		size += int64(len(chunk))
+		syncDue := size%maxUnsynced == 0
+		padded := chunk[:(len(chunk)+diskBlock-1)/diskBlock*diskBlock]
+		clear(padded[len(chunk):])
+		writes.Go(func() error { // which waits for the last write, and so for the spare buffer
+			if giveWay != nil {
+				giveWay()
+			}
+			_, err := file.Write(padded)
+			if err == nil && giveWay != nil && syncDue {
+				err = file.Sync()
+			}
+			return err
+		})
+		filling, spare = spare, filling
+		return filling[:], ctx.Err()
+	})
+	return size, cmp.Or(writes.Wait(), err)
+}
+
+func (f *folder) read(id string, v any) error {
+	file, err := os.Open(f.path(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Errorf(ErrDamaged, "%s is missing", f.path(id))
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return explainCodec(f.path(id), codec.Decode(file, info.Size(), v))
+}
+
+func (f *folder) remove(id string) error {
+	if err := os.Remove(f.path(id)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package store
+
+import "context"
+
+// Stats describes what a store holds.
+type Stats struct {
+	Models, Jobs, Policies int64
+	Queued                 int64 // jobs, over the whole cluster
+	StoredBytes            int64 // on disk or in the database
+	CachedBytes            int64 // models and results in memory
+	ReservedBytes          int64 // promised to running jobs and uploads
+	UnsavedBytes           int64 // results that are still to be written
+	MemoryLimit            int64
+}
+
+// Stats counts what the store holds. The figures for memory are set even if the database fails.
+func (s *Store) Stats(ctx context.Context) (Stats, error) {
+	stats := Stats{UnsavedBytes: s.unsavedBytes.Load(), MemoryLimit: s.cache.limit}
+	s.cache.mu.Lock()
+	stats.CachedBytes, stats.ReservedBytes = s.cache.pinnedBytes+s.cache.looseBytes, s.cache.reservedBytes
+	s.cache.mu.Unlock()
+	for _, job := range s.aheadOfDatabase() {
+		if job.Status == Queued {
+			stats.Queued++
+		}
+	}
+	err := s.read(ctx, func(t *tx) {
+		t.query(`SELECT (SELECT count(*) FROM models WHERE state = 'listed'), (SELECT count(*) FROM jobs),
+			(SELECT count(*) FROM policies)`).one(&stats.Models, &stats.Jobs, &stats.Policies)
+		stats.StoredBytes = s.db.size(t)
+		if s.cluster != nil {
+			stats.Queued = countQueued(t)
+		}
+	})
+	return stats, err
+}
