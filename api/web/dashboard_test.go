@@ -262,6 +262,17 @@ func TestIdsTooLongForJavaScript(t *testing.T) {
 	b.see(actions+".readout", "9007199254740993, 0: 2")
 }
 
+func TestActionsThatAreIds(t *testing.T) {
+	b := newTab(t, api.Config{})
+	model := b.post("/v1/models?end_states=c", "state,action,next_state,prob,reward\na,-1,b,1,1\na,0,b,1,0\nb,1,c,1,1\n")
+	b.open("jobs/" + b.submit(model, `"horizon": 2`))
+	b.settle()
+	for _, readout := range []string{"State a · V = 2 · -1", "State b · V = 1 · 1", "State c · V = 0 · ended"} {
+		b.press(states+"canvas", kb.ArrowDown)
+		b.see(states+".readout", readout)
+	}
+}
+
 func TestAMillionStatesCostOneStepOfTwoTables(t *testing.T) {
 	const count = 1_000_000
 	b := newTab(t, api.Config{})

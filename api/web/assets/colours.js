@@ -71,11 +71,12 @@ export function massScale(data) {
 
 /** For indices, of which -1 is none. @param {string[]} names @returns {Scale} */
 export function categoryScale(names) {
-  const few = names.length <= CATEGORIES.length;
-  return few
-    ? { colour: (i) => CATEGORIES[i], legend: () => legend(names.map((name, i) => [css(CATEGORIES[i]), name])) }
-    : {
-        colour: ramp(VALUE_STOPS, 0, names.length - 1).colour,
-        legend: () => legend([0, names.length - 1].map((i) => [css(blend(VALUE_STOPS, Math.sign(i))), names[i]])),
-      };
+  if (names.length <= CATEGORIES.length) {
+    return { colour: (i) => CATEGORIES[i], legend: () => legend(names.map((name, i) => [css(CATEGORIES[i]), name])) };
+  }
+  const { colour } = ramp(VALUE_STOPS, 0, names.length - 1);
+  return {
+    colour: (i) => (i < 0 ? undefined : colour(i)),
+    legend: () => legend([0, names.length - 1].map((i) => [css(blend(VALUE_STOPS, Math.sign(i))), names[i]])),
+  };
 }
