@@ -41,7 +41,7 @@ func check(doc *document) *problem {
 	}
 	instance := doc.instances[0]
 	p := &problem{
-		domainBlock: doc.domains[0], header: mdp.Header{Name: instance.name.text, Kind: "rddl"},
+		domainBlock: doc.domains[0], header: mdp.Header{Name: instance.name.text, Kind: "rddl"}, maxChanged: math.Inf(1),
 		types: make(map[string]*valueType), owners: make(map[string][]*valueType), byName: make(map[string]*fluent),
 	}
 	blocks := append(p.chooseNonFluents(doc.nonFluents, instance.uses), instance)
@@ -234,20 +234,23 @@ func (p *problem) assign(list []assignment, kind string) {
 	}
 }
 
+// readSettings takes what a block sets, in place of what an earlier one did.
 func (p *problem) readSettings(block *instanceBlock) {
 	count := func(n *node, what string) float64 {
-		if n == nil {
-			return math.Inf(1)
-		}
 		x := number(n)
 		if x < 0 || x != math.Floor(x) || x > math.MaxInt32 && !math.IsInf(x, 1) {
 			n.failf("%s must be a count or pos-inf, not %v", what, x)
 		}
 		return x
 	}
-	p.maxChanged = count(block.maxChanged, "max-nondef-actions")
-	if horizon := count(block.horizon, "horizon"); !math.IsInf(horizon, 1) {
-		p.header.Horizon = new(int(horizon))
+	if block.maxChanged != nil {
+		p.maxChanged = count(block.maxChanged, "max-nondef-actions")
+	}
+	if block.horizon != nil {
+		p.header.Horizon = nil
+		if horizon := count(block.horizon, "horizon"); !math.IsInf(horizon, 1) {
+			p.header.Horizon = new(int(horizon))
+		}
 	}
 	if block.discount != nil {
 		discount := number(block.discount)

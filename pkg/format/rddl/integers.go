@@ -30,26 +30,29 @@ type integer struct {
 	span
 	declared span         // what the state-invariants allow
 	search   *expr.Search // its next value, and the constraints; nil for an action
+	inputs   []*integer   // the integers that search reads
 }
 
 // spanFinder grows the span of each integer state fluent from its initial value until no allowed
 // step leaves it. An action fluent's span is what the constraints allow within those.
 type spanFinder struct {
 	*grounder
-	integers []*integer
-	exceeded map[expr.Var]bool // the fluents that only an invariant confines
+	integers   []*integer
+	byVariable map[expr.Var]*integer
+	exceeded   map[expr.Var]bool // the fluents that only an invariant confines
 }
 
 // findSpans returns the span of each integer fluent, and those that rest on a state-invariant.
 func findSpans(p *problem) (spans map[expr.Var]span, promised map[expr.Var]bool) {
-	f := spanFinder{grounder: newGrounder(p, nil), exceeded: make(map[expr.Var]bool)}
+	f := spanFinder{grounder: newGrounder(p, nil), byVariable: make(map[expr.Var]*integer), exceeded: make(map[expr.Var]bool)}
 	for _, fl := range slices.Concat(p.states, p.actions) {
 		for at := 0; fl.isInt() && at < fl.count; at++ {
 			start := fl.valueAt(at)
 			if math.Abs(start) >= float64(window.hi) {
 				fl.name.tooLargef("%s starts at %v, and an integer must stay within ±%d", fl.groundName(at), start, window.hi)
 			}
-			f.integers = append(f.integers, &integer{groundKey: groundKey{fluent: fl, at: at}, span: span{int(start), int(start)}})
+			x := &integer{groundKey: groundKey{fluent: fl, at: at}, span: span{int(start), int(start)}}
+			f.integers, f.byVariable[x.variable()] = append(f.integers, x), x
 		}
 	}
 	spans = make(map[expr.Var]span)
@@ -76,8 +79,7 @@ func (f *spanFinder) grow() {
 	for _, x := range f.integers {
 		if x.isState() {
 			x.declared = f.possible(promised, x)
-			x.search = expr.NewSearch(graph, premise, f.define(x.fluent, x.at))
-			f.spend(x.fluent.name.position, x.search.Work)
+			f.prepareSearch(x, premise)
 		}
 	}
 	for grew := true; grew; {
@@ -101,6 +103,18 @@ func (f *spanFinder) grow() {
 	}
 }
 
+// prepareSearch readies x for successors, among the steps at which premise holds.
+func (f *spanFinder) prepareSearch(x *integer, premise expr.ID) {
+	graph, next := f.b.Graph(), f.define(x.fluent, x.at)
+	x.search = expr.NewSearch(graph, premise, next)
+	for _, v := range graph.Support(premise, next) {
+		if input := f.byVariable[v]; input != nil {
+			x.inputs = append(x.inputs, input)
+		}
+	}
+	f.spend(x.fluent.name.position, x.search.Work)
+}
+
 // possible returns the span outside which t refutes x.
 func (f *spanFinder) possible(t *expr.Tracker, x *integer) span {
 	refuted := func(s span) bool {
@@ -121,7 +135,7 @@ func (f *spanFinder) successors(x *integer) span {
 	const effort = 1 << 16
 	before := x.search.Work
 	x.search.Reset(nil)
-	for _, y := range f.integers {
+	for _, y := range x.inputs {
 		x.search.Confine(y.variable(), y.indices())
 	}
 	r := x.search.Cover(expr.Interval{Lo: float64(x.lo), Hi: float64(x.hi)}, effort)

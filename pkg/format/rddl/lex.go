@@ -77,6 +77,9 @@ func (l *lexer) next() token {
 	kind, n := scan(rest)
 	if n == 0 && rest != "" {
 		r, _ := utf8.DecodeRuneInString(rest)
+		if unicode.IsLetter(r) {
+			l.failf("unexpected character %q: a name may hold only A to Z, a to z, digits, - and _", r)
+		}
 		l.failf("unexpected character %q", r)
 	}
 	l.tokens++

@@ -3,6 +3,7 @@ package rddl
 import (
 	"math"
 	"strconv"
+	"strings"
 )
 
 // precedence ranks the binary operators, loosest first. All group to the left. The unary ones bind
@@ -35,8 +36,15 @@ func (p *parser) binary(least int) *node {
 	left, run := p.operand(), ""
 	for precedence[p.token.text] >= least {
 		op := p.take()
+		if isOrdering(op.text) && isOrdering(run) {
+			op.failf("comparisons cannot be chained: for a < x < b, write a < x ^ x < b")
+		}
 		right := p.binary(precedence[op.text] + 1)
 		switch op.text {
+		case "^":
+			if startsWithNumber(right) {
+				op.failf("^ means \"and\": for a power, write pow[x, y]")
+			}
 		case "&":
 			op.text = "^"
 		case "-":
@@ -53,6 +61,16 @@ func (p *parser) binary(least int) *node {
 	p.depth = depth
 	return left
 }
+
+// startsWithNumber reports whether n is arithmetic that starts with a number which is not a truth value.
+func startsWithNumber(n *node) bool {
+	if n.kind == operatorNode && strings.Contains("+-*/", n.text) {
+		return startsWithNumber(n.args[0])
+	}
+	return n.kind == numberNode && n.value != 0 && n.value != 1
+}
+
+func isOrdering(op string) bool { return op == "<" || op == "<=" || op == ">" || op == ">=" }
 
 func (p *parser) operand() *node {
 	p.deeper()

@@ -130,6 +130,8 @@ func TestExpressions(t *testing.T) {
 		"on(a) | on(b) ^ false":          1,
 		"on(b) => on(a) <=> on(b)":       0,
 		"on(a) + on(c) == 2 & 3 >= 3":    1,
+		"on(a) ^ 2 < W(b) ^ 1 - on(b)":   1,
+		"(1 < W(b)) < 3":                 1,
 		"sum_{?t : thing} [on(?t)] + 1":  5,
 		"[sum_{?t : thing} on(?t)] + 1":  3,
 		"2 * sum_{?t : thing} W(?t) - 1": 2,
@@ -223,6 +225,28 @@ func TestIntegerSpans(t *testing.T) {
 	}
 }
 
+func TestManyIntegersCostLittleEach(t *testing.T) {
+	const count = 4000 // their pairs would pass the limit on grounding
+	var objects strings.Builder
+	for i := range count {
+		fmt.Fprintf(&objects, "t%d,", i)
+	}
+	m := compile(t, small("n(thing) : {state-fluent, int, default = 0};", "n'(?t) = min[n(?t) + go, 5];", "0"),
+		fmt.Sprintf("instance i { objects { thing : {%s}; }; }", &objects))
+	if last := m.Variables[2*count-1]; last.Values.Count != 6 {
+		t.Errorf("%s takes %+v", last.Name, last.Values)
+	}
+}
+
+func TestSettingsMayStandInEitherBlock(t *testing.T) {
+	m := compile(t, small("stop : {action-fluent, bool, default = false};", "", "0"),
+		`non-fluents n { objects { thing : {a}; }; max-nondef-actions = 1; horizon = 3; discount = 0.5; }
+		instance i { non-fluents = n; horizon = pos-inf; }`)
+	if m.MaxChanged != 1 || m.Horizon != nil || *m.Discount != 0.5 {
+		t.Errorf("%d actions at once, and %+v", m.MaxChanged, m.Header)
+	}
+}
+
 func TestTerminationAbsorbs(t *testing.T) {
 	m := compile(t, small("x : {state-fluent, bool, default = true};", "x' = ~x;", "7; termination { x; }"), smallInstance)
 	expectStep(t, m, m.Noop(), 0, map[string][]float64{"x": {0, 1}})
@@ -270,6 +294,9 @@ func TestRefusals(t *testing.T) {
 		`instance, line 2, column 17: "z" is not a member of thing`:        instance("on(a)", "on(z)"),
 
 		"put a space before the minus sign":    reward("go-1"),
+		"for a power, write pow":               reward("W(b)^2 + 1"),
+		"comparisons cannot be chained":        reward("1 < W(b) <= 3"),
+		"a name may hold only":                 instance("{a, b, c}", "{a, b, Zoë}"),
 		"on takes 1 arguments, not 0":          reward("on"),
 		"?t is not bound":                      reward("on(?t)"),
 		"expected a member of thing":           reward("sum_{?h : hue} on(?h)"),
