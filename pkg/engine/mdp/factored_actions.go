@@ -1,7 +1,6 @@
 package mdp
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
@@ -20,12 +19,12 @@ type chooser struct {
 	viable  []Change // room for changes
 	tied    []int32  // the controls that some constraint reads
 
-	state  State // nil for any state
-	action Action
-	path   []Change
-	limit  int // the tracker's Work at which the search gives up
+	state  State    // nil for any state
+	action Action   // the one in hand; no-op between searches
+	path   []Change // its changes
+	limit  int      // the tracker's Work at which the search gives up
 
-	wish     Action
+	wish     Action // what repair keeps as close to as it can
 	assigned []bool // by control
 	conflict int32  // the control that last had no value left, or -1
 
@@ -34,22 +33,29 @@ type chooser struct {
 
 func control(i int32) expr.Var { return expr.Var{Role: expr.Control, Index: i} }
 
-// choose readies the chooser for a search from state.
-func (s *Stepper) choose(state State) *chooser {
+func newChooser(s *Stepper) *chooser {
 	m := s.m
-	if s.chooser == nil {
-		c := &chooser{s: s, shares: make(map[int][]float64), tracker: expr.NewTracker(m.Exprs, m.Constraints...), action: m.Noop(), assigned: make([]bool, len(m.Controls))}
-		for i := range int32(len(m.Controls)) {
-			if c.tracker.Reads(control(i)) {
-				c.tied = append(c.tied, i)
-			}
-			for value := range int32(m.Controls[i].Values.Count) {
-				if value != m.Controls[i].Default {
-					c.every = append(c.every, Change{i, value})
-				}
+	c := &chooser{
+		s: s, tracker: expr.NewTracker(m.Exprs, m.Constraints...), action: m.Noop(),
+		assigned: make([]bool, len(m.Controls)), shares: make(map[int][]float64),
+	}
+	for i := range int32(len(m.Controls)) {
+		if c.tracker.Reads(control(i)) {
+			c.tied = append(c.tied, i)
+		}
+		for value := range int32(m.Controls[i].Values.Count) {
+			if value != m.Controls[i].Default {
+				c.every = append(c.every, Change{i, value})
 			}
 		}
-		s.chooser = c
+	}
+	return c
+}
+
+// choose readies the chooser for a search from state.
+func (s *Stepper) choose(state State) *chooser {
+	if s.chooser == nil {
+		s.chooser = newChooser(s)
 	}
 	c := s.chooser
 	c.state, c.changes = state, c.every
@@ -156,81 +162,4 @@ func (c *chooser) holds(from int) bool {
 		}
 	}
 	return true
-}
-
-// Find makes action an allowed action of state, keeping as much of it as is easy. It reports false,
-// and leaves action undefined, if there is none or a long search found none.
-func (s *Stepper) Find(state State, action Action) bool {
-	return s.Allowed(state, action) || s.choose(state).repair(action, nil)
-}
-
-// repair assigns the controls one by one, each as in action if possible; rng, if given, orders them.
-func (c *chooser) repair(action Action, rng *rand.Rand) bool {
-	order := slices.Clone(c.tied)
-	if rng != nil {
-		rng.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	}
-	m := c.s.m
-	c.start()
-	c.wish, c.conflict = action, -1
-	clear(c.assigned)
-	if c.tracker.Refuted() || !c.assign(order, m.MaxChanged) {
-		return false
-	}
-	spare := m.MaxChanged
-	for _, i := range c.tied {
-		action[i], c.action[i] = c.action[i], m.Controls[i].Default
-		if action[i] != c.action[i] {
-			spare--
-		}
-	}
-	for i := range action {
-		if !c.assigned[i] && action[i] != m.Controls[i].Default {
-			spare--
-			if spare < 0 {
-				action[i] = m.Controls[i].Default
-			}
-		}
-	}
-	return true
-}
-
-// assign gives values to the controls of order, changing at most spare of them. The control that last
-// ran out of values goes first, which backs straight up to the choice that caused it.
-func (c *chooser) assign(order []int32, spare int) bool {
-	for len(order) > 0 && c.assigned[order[0]] {
-		order = order[1:]
-	}
-	if len(order) == 0 {
-		return c.s.satisfies(c.state, c.action)
-	}
-	t, i := c.tracker, order[0]
-	if c.conflict >= 0 {
-		i = c.conflict
-	}
-	size, usual := int32(c.s.m.Controls[i].Values.Count), c.s.m.Controls[i].Default
-	c.assigned[i] = true
-	for k := int32(0); k < size && t.Work < c.limit; k++ {
-		value, left := (c.wish[i]+k)%size, spare
-		if value != usual {
-			left--
-		}
-		mark := t.Mark()
-		t.Set(control(i), value)
-		if left >= 0 && !t.Refuted() {
-			c.action[i] = value
-			if c.conflict == i {
-				c.conflict = -1
-			}
-			if c.assign(order, left) {
-				return true
-			}
-		}
-		t.Undo(mark)
-	}
-	c.action[i], c.assigned[i] = usual, false
-	if c.conflict < 0 {
-		c.conflict = i
-	}
-	return false
 }

@@ -48,6 +48,13 @@ func completeValues(what, name string, boolean bool, values *Labels, seen map[st
 	return values.complete(place+": values", MaxValues)
 }
 
+func checkInitial(variable string, initial int, values Labels) error {
+	if initial < 0 || initial >= values.Count {
+		return Invalidf("variable %q: initial is %d, but there are %d values", variable, initial, values.Count)
+	}
+	return nil
+}
+
 func (m *Factored) completeVariables() error {
 	if len(m.Variables) == 0 {
 		return Invalidf("variables: there must be at least one")
@@ -58,9 +65,10 @@ func (m *Factored) completeVariables() error {
 		if err := completeValues("variable", v.Name, v.Boolean, &v.Values, seen); err != nil {
 			return err
 		}
+		if err := checkInitial(v.Name, int(v.Initial), v.Values); err != nil {
+			return err
+		}
 		switch n := v.Values.Count; {
-		case v.Initial < 0 || int(v.Initial) >= n:
-			return Invalidf("variable %q: initial is %d, but there are %d values", v.Name, v.Initial, n)
 		case v.Default < -1 || int(v.Default) >= n:
 			return Invalidf("variable %q: default is %d, but there are %d values", v.Name, v.Default, n)
 		case len(v.Next) != n:
@@ -89,10 +97,9 @@ func (m *Factored) completeControls() error {
 
 // exprList is one of a model's lists of expressions, and the first variable that it may not read.
 type exprList struct {
-	ids   *[]expr.ID
-	what  string
-	name  string
-	limit expr.Var
+	ids        *[]expr.ID
+	what, name string
+	limit      expr.Var
 }
 
 func (m *Factored) exprLists() []exprList {

@@ -10,7 +10,7 @@ import (
 // draw is uniform unless the allowed actions are both numerous and rare among all actions; then it is
 // a random action that has been repaired.
 func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) bool {
-	const blindTries, siftedTries, listed = 4, 64, 256
+	const blindTries, siftedTries = 4, 64
 	c := s.choose(state)
 	if c.try(blindTries, rng, action) {
 		return true
@@ -22,21 +22,27 @@ func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) bool {
 	if c.try(siftedTries, rng, action) {
 		return true
 	}
-	seen, wish := 0, slices.Clone(action)
-	if c.list(0, func(a Action, _ []Change) bool {
+	rejected := slices.Clone(action)
+	found, complete := c.drawListed(rng, action)
+	if !complete && c.repair(rejected, rng) {
+		copy(action, rejected)
+		return true
+	}
+	return found
+}
+
+// drawListed draws uniformly among the first few allowed actions, and reports whether those were all.
+func (c *chooser) drawListed(rng *rand.Rand, action Action) (found, complete bool) {
+	const mostListed = 256
+	seen := 0
+	complete = c.list(0, func(a Action, _ []Change) bool {
 		seen++
 		if rng.IntN(seen) == 0 {
 			copy(action, a)
 		}
-		return seen <= listed
-	}) {
-		return seen > 0
-	}
-	if c.repair(wish, rng) {
-		copy(action, wish)
-		return true
-	}
-	return seen > 0
+		return seen <= mostListed
+	})
+	return seen > 0, complete
 }
 
 // try draws by rejection.

@@ -49,14 +49,11 @@ func (m *Factored) nextExprs() (ids []expr.ID) {
 // Step returns the expected reward of an action and each variable's distribution after it. It refuses
 // an action that is not allowed.
 func (m *Factored) Step(state State, action Action) (reward float64, next [][]float64, err error) {
-	if len(state) != len(m.Variables) || len(action) != len(m.Controls) {
-		return 0, nil, Invalidf("the model has %d variables and %d controls, not %d and %d",
-			len(m.Variables), len(m.Controls), len(state), len(action))
+	if err := m.CheckState("state", state); err != nil {
+		return 0, nil, err
 	}
-	for j, x := range state {
-		if v := &m.Variables[j]; x < 0 || int(x) >= v.Values.Count {
-			return 0, nil, Invalidf("state: variable %q has no value %d", v.Name, x)
-		}
+	if len(action) != len(m.Controls) {
+		return 0, nil, Invalidf("action: the model has %d controls, not %d", len(m.Controls), len(action))
 	}
 	for i, x := range action {
 		if c := &m.Controls[i]; x < 0 || int(x) >= c.Values.Count {
@@ -74,6 +71,20 @@ func (m *Factored) Step(state State, action Action) (reward float64, next [][]fl
 	return s.Expect(state, action)
 }
 
+// CheckState refuses a state that is out of range, naming the field that it came from.
+func (m *Factored) CheckState(field string, state State) error {
+	if len(state) != len(m.Variables) {
+		return Invalidf("%s: the model has %d variables, not %d", field, len(m.Variables), len(state))
+	}
+	for j, x := range state {
+		if v := &m.Variables[j]; x < 0 || int(x) >= v.Values.Count {
+			return Invalidf("%s: variable %q has no value %d", field, v.Name, x)
+		}
+	}
+	return nil
+}
+
+// changed counts what Changes would list, without allocating.
 func (m *Factored) changed(action Action) (n int) {
 	for i, x := range action {
 		if x != m.Controls[i].Default {

@@ -52,8 +52,8 @@ func FromTables(t Tables) (*Factored, error) {
 		if err := completeValues("variable", v.Name, false, &v.Values, seen); err != nil {
 			return nil, err
 		}
-		if v.Initial < 0 || v.Initial >= v.Values.Count {
-			return nil, Invalidf("variable %q: initial is %d, but there are %d values", v.Name, v.Initial, v.Values.Count)
+		if err := checkInitial(v.Name, v.Initial, v.Values); err != nil {
+			return nil, err
 		}
 		c.index[v.Name] = j
 		c.m.Variables = append(c.m.Variables, Variable{Name: v.Name, Values: v.Values, Initial: int32(v.Initial), Default: -1})
@@ -174,6 +174,7 @@ func (c *tableCompiler) bar(barred Array, over axes) error {
 	return nil
 }
 
+// forbid bars every action that meets the condition.
 func (c *tableCompiler) forbid(condition expr.ID) {
 	if condition != expr.Zero {
 		c.m.Constraints = append(c.m.Constraints, c.b.Not(condition))
