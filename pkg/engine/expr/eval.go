@@ -16,7 +16,6 @@ func NewEvaluator(g *Graph, roots ...ID) *Evaluator {
 	return &Evaluator{part.Nodes, roots, make([]float64, len(part.Nodes)), make([]float64, len(roots))}
 }
 
-
 // Size is the number of operations in one evaluation.
 func (e *Evaluator) Size() int { return len(e.nodes) }
 

@@ -26,7 +26,7 @@ const patience = 1_000_000
 type agent struct {
 	*problem
 	machine *circuit.Machine
-	stepper *mdp.Stepper
+	stepper *mdp.Stepper // made by the first repair, which most models never need
 	net     *valuenet.Net
 	dice    *rand.Rand
 
@@ -50,7 +50,7 @@ type agent struct {
 func newAgent(p *problem, net *valuenet.Net, dice *rand.Rand) *agent {
 	features := p.circuit.Features()
 	return &agent{
-		problem: p, machine: p.circuit.NewMachine(), stepper: mdp.NewStepper(p.model), net: net, dice: dice,
+		problem: p, machine: p.circuit.NewMachine(), net: net, dice: dice,
 		memory: memory{samples: make([]sample, memorySize(features))}, archive: newArchive(features),
 	}
 }
@@ -139,9 +139,16 @@ func (a *agent) hurry() {
 // that has one.
 func (a *agent) repair(left int) (value float32, allowed bool) {
 	a.spent += repairCost
+	deadEnd := -2 * (1 + a.circuit.Stake()) * float32(a.depth)
+	if a.circuit.Listed() { // every action has been tried
+		return deadEnd, false
+	}
+	if a.stepper == nil {
+		a.stepper = mdp.NewStepper(a.model)
+	}
 	action := a.model.Action(a.machine.Changes())
-	if a.circuit.Listed() || !a.stepper.Find(a.machine.State(), action) {
-		return -2 * (1 + a.circuit.Stake()) * float32(a.depth), false
+	if !a.stepper.Find(a.machine.State(), action) {
+		return deadEnd, false
 	}
 	return a.value(action, left), true
 }

@@ -4,6 +4,7 @@
 package circuit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -50,6 +51,8 @@ type signal struct {
 
 // link says how far a table's index moves when a signal's code rises by one.
 type link struct{ to, stride int32 }
+
+func (l link) compare(other link) int { return cmp.Compare(l.to, other.to) }
 
 // gate is a table of codes or, where that would be too large, a node computed from signals.
 type gate struct {

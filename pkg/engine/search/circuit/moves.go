@@ -1,7 +1,6 @@
 package circuit
 
 import (
-	"maps"
 	"slices"
 	"sort"
 
@@ -73,28 +72,35 @@ func combinations(singles []assignment, most, limit int) [][]assignment {
 }
 
 func (c *Circuit) newMove(set []assignment) move {
-	gates, outputs := make(map[int32]int32), make(map[int32]int32)
+	var gates, outputs []link
 	for _, a := range set {
-		step := a.code - c.defaultOf(a.signal)
-		for _, l := range c.signals[a.signal].gates {
-			gates[l.to] += step * l.stride
-		}
-		for _, l := range c.signals[a.signal].outputs {
-			outputs[l.to] += step * l.stride
+		readers, step := &c.signals[a.signal], a.code-c.defaultOf(a.signal)
+		gates, outputs = addLinks(gates, readers.gates, step), addLinks(outputs, readers.outputs, step)
+	}
+	within := func(s span) []link {
+		from, _ := slices.BinarySearchFunc(outputs, link{to: s.from}, link.compare)
+		to, _ := slices.BinarySearchFunc(outputs, link{to: s.to}, link.compare)
+		return outputs[from:to]
+	}
+	return move{set, gates, within(span{0, int32(c.features)}), within(c.rewards), within(c.barriers)}
+}
+
+// addLinks adds step times each of links to sum, which it keeps in order with one link for each table.
+func addLinks(sum, links []link, step int32) []link {
+	sum = slices.Grow(sum, len(links))
+	for _, l := range links {
+		sum = append(sum, link{l.to, step * l.stride})
+	}
+	slices.SortFunc(sum, link.compare)
+	merged := sum[:0]
+	for _, l := range sum {
+		if last := len(merged) - 1; last >= 0 && merged[last].to == l.to {
+			merged[last].stride += l.stride
+		} else {
+			merged = append(merged, l)
 		}
 	}
-	within := func(shifts map[int32]int32, s span) (links []link) {
-		for _, to := range slices.Sorted(maps.Keys(shifts)) {
-			if s.from <= to && to < s.to {
-				links = append(links, link{to, shifts[to]})
-			}
-		}
-		return links
-	}
-	return move{
-		set, within(gates, span{0, int32(len(c.gates))}),
-		within(outputs, span{0, int32(c.features)}), within(outputs, c.rewards), within(outputs, c.barriers),
-	}
+	return merged
 }
 
 // Played is the number of controls that the action has moved.
