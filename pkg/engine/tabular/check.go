@@ -20,8 +20,6 @@ func Check(m *mdp.Tabular, s *infer.Settings) error {
 	switch {
 	case s.Method != infer.Auto && s.Method != infer.Exact:
 		return mdp.Invalidf("method: %s is for factored models; a model that lists its states is solved exactly", s.Method)
-	case s.Horizon == infer.Infinite && len(m.Steps) > 0:
-		return mdp.Invalidf("horizon: the model has rows by step (t), so it needs a finite horizon")
 	case s.Inference == infer.MMAP && s.Horizon > maxPlan:
 		return mdp.TooLargef("horizon: mmap takes at most %d steps", maxPlan)
 	}
@@ -36,7 +34,7 @@ func Check(m *mdp.Tabular, s *infer.Settings) error {
 	if err := checkTotals(m, s); err != nil {
 		return err
 	}
-	if s.Horizon == infer.Infinite && s.Task != infer.Simulate {
+	if s.Horizon == infer.Infinite {
 		return stationary.Check(m, s)
 	}
 	return nil

@@ -97,9 +97,9 @@ func (sums *terms) bounds(lambda float64, actions int) map[infer.Kind]float64 {
 // policyValues backs up the policy p, reducing outcomes by rule. A barred action is worth -Inf.
 func policyValues(ctx context.Context, m *mdp.Tabular, rule backup.Rule, horizon int, p policy) (*history, error) {
 	const statesPerChunk = 256
-	states, deciders := make([]backup.State, par.Workers()), make([]decider, par.Workers())
-	for i := range states {
-		states[i], deciders[i] = backup.State{Rule: rule, Model: m}, p()
+	states, deciders := backup.States(m, rule), make([]decider, par.Workers())
+	for i := range deciders {
+		deciders[i] = p()
 	}
 	values := &history{horizon: horizon, discount: rule.Discount}
 	next := values.grow(m.States.Count + 1)
@@ -108,7 +108,7 @@ func policyValues(ctx context.Context, m *mdp.Tabular, rule backup.Rule, horizon
 	for t := horizon - 1; t >= 0 && ctx.Err() == nil; t-- {
 		v := values.grow(len(next))
 		loop.Run(m.States.Count, statesPerChunk, func(worker, lo, hi int) {
-			for s := lo; s < hi && ctx.Err() == nil; s++ {
+			for s := lo; s < hi && (s%16 != 0 || ctx.Err() == nil); s++ {
 				v[s] = policyValue(&states[worker], deciders[worker], t, s, next)
 			}
 		})
@@ -122,14 +122,13 @@ func policyValue(state *backup.State, decide decider, t, s int, next []float64) 
 	if lo == hi {
 		return state.Model.Terminal[s]
 	}
-	policy, value := decide(t, s), 0.0
+	policy := decide(t, s)
 	if floats.Sum(policy) < 1-barredMass {
 		return math.Inf(-1)
 	}
-	for i, chance := range policy {
-		if chance > 0 {
-			value += chance * state.Q(g, lo+i, next)
-		}
+	from, to := firstPositive(policy), len(policy)
+	for policy[to-1] == 0 {
+		to--
 	}
-	return value
+	return expectation(policy[from:to], state.Qs(g, lo+from, lo+to, next))
 }

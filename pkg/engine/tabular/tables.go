@@ -205,8 +205,8 @@ func (sol *solution) openQ(ctx context.Context) (func() filler, error) {
 				cells[a] = math.Inf(-1)
 			}
 			g, lo, hi := sol.model.Pairs(t, s)
-			for pair := lo; pair < hi; pair++ {
-				cells[g.Action[pair]] = state.Q(g, pair, values.after(t)) + shift
+			for i, q := range state.Qs(g, lo, hi, values.after(t)) {
+				cells[g.Action[lo+i]] = q + shift
 			}
 		}
 	}, err

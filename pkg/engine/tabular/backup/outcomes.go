@@ -83,13 +83,7 @@ func (o *Operator) fillInput(_, lo, hi int) {
 		for i, e := range v {
 			x[i] = o.Lambda * (o.Discount*e - in.origin)
 		}
-		if in.nearOne {
-			for i, e := range x {
-				x[i] = math.Expm1(e)
-			}
-		} else {
-			vec.Exp(x, x)
-		}
+		exponentiate(x, in.nearOne)
 	}
 	if o.interleaves() {
 		paired, earned := in.paired[2*lo:2*hi], o.pass.in.Earned[lo:hi]
@@ -147,8 +141,6 @@ func addScaled(x, base []float64, scale float64) { floats.AddScaledTo(x, base[:l
 
 // takeLogs turns the sums q of the rows from lo on into values.
 func (o *Operator) takeLogs(w *worker, q, reward []float64, lo int) {
-	// Below this a sum may have lost terms that matter, since each underflows near 1e-307.
-	const logLeastSum = -660
 	in, g := &o.pass.input, o.pass.stage
 	if in.nearOne {
 		for i, sum := range q {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/huge"
+	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -15,12 +17,18 @@ type State struct {
 	Model *mdp.Tabular
 
 	q, x []float64
+	_    [64]byte // keeps two workers off one cache line
+}
+
+// States returns a State for each worker of a parallel loop.
+func States(m *mdp.Tabular, rule Rule) []State {
+	return slices.Repeat([]State{{Rule: rule, Model: m}}, par.Workers())
 }
 
 // Worths returns r + γ v(s') for each outcome of a pair of g.
 func (b *State) Worths(g *mdp.Stage, pair int, v []float64) []float64 {
 	lo, hi := g.Outcomes(pair)
-	b.x = slices.Grow(b.x[:0], hi-lo)[:hi-lo]
+	b.x = huge.Resize(b.x, hi-lo)
 	for i, next := range g.Next[lo:hi] {
 		b.x[i] = g.Reward[pair] + b.Discount*v[next]
 		if g.Bonus != nil {
@@ -44,6 +52,20 @@ func (b *State) Q(g *mdp.Stage, pair int, v []float64) (q float64) {
 	return q
 }
 
+// Qs returns the values of the pairs of g from lo to hi-1.
+func (b *State) Qs(g *mdp.Stage, lo, hi int, v []float64) []float64 {
+	b.q = huge.Resize(b.q, hi-lo)
+	if b.Outcomes == Mean && g.Row == nil {
+		if rows(g, lo).Sums(b.q, g.Mean[lo:], b.Discount, v); !slices.ContainsFunc(b.q, math.IsNaN) {
+			return b.q
+		}
+	}
+	for i := range b.q {
+		b.q[i] = b.Q(g, lo+i, v)
+	}
+	return b.q
+}
+
 // Expect returns the expected reward of a pair of g plus discount times the expected v that follows.
 func Expect(g *mdp.Stage, pair int, discount float64, v []float64) float64 {
 	lo, hi := g.Outcomes(pair)
@@ -55,8 +77,12 @@ func Expect(g *mdp.Stage, pair int, discount float64, v []float64) float64 {
 }
 
 // Posterior returns the tilted probability of each outcome of a pair of g; see [Rule.Tilt].
+// The slice is only for reading.
 func (b *State) Posterior(g *mdp.Stage, pair int, v []float64) []float64 {
 	lo, hi := g.Outcomes(pair)
+	if b.Outcomes == Mean {
+		return g.Prob[lo:hi]
+	}
 	x := b.Worths(g, pair, v)
 	b.Tilt(x, g.Prob[lo:hi], x)
 	return x
@@ -69,35 +95,18 @@ func (b *State) Policy(t, s int, v []float64) (policy []float64, value float64) 
 	if lo == hi {
 		return nil, b.Model.Terminal[s]
 	}
-	b.q = slices.Grow(b.q[:0], hi-lo)[:hi-lo]
-	q := b.q
-	for i := range q {
-		q[i] = b.Q(g, lo+i, v)
-	}
+	q := b.Qs(g, lo, hi, v)
 	if b.Prior != nil {
 		for i := range q {
 			q[i] += b.priorWorth(s, g.Action[lo+i])
 		}
 	}
-	top := slices.Max(q)
+	_, top := vec.Range(q)
 	if !b.Soft() || math.IsInf(top, 0) {
-		best := firstBest(q, top)
-		clear(q)
-		q[best] = 1
+		onlyBest(q, top)
 		return q, top
 	}
-	sum := 0.0
-	for i := range q {
-		q[i] = (q[i] - top) / b.Temperature
-	}
-	vec.Exp(q, q)
-	for _, weight := range q {
-		sum += weight
-	}
-	for i := range q {
-		q[i] /= sum
-	}
-	return q, top + b.Temperature*math.Log(sum)
+	return q, top + b.Temperature*math.Log(softmax(q, top, b.Temperature))
 }
 
 // priorWorth returns τ log w, which a soft rule adds to Q.

@@ -135,7 +135,7 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 
 // normaliseBias subtracts from relative values their own long-run mean under the policy.
 func (j *job) normaliseBias(m *mdp.Tabular, relative []float64, choice []int32) infer.Stop {
-	chain := mix(j.meter, m, deterministic(m, choice), probabilities(m.Base))
+	chain := mix(j.meter, m, deterministic(m, choice))
 	mean, _ := j.gains(withRewards(chain, relative[:m.States.Count]), nil, nil)
 	floats.Sub(relative, mean.v)
 	return mean.stop

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -16,6 +17,9 @@ import (
 func (j *job) discounted(m *mdp.Tabular, warm []float64) {
 	it := j.iterate(m, j.rule, warm)
 	defer it.op.Release()
+	if j.rule.Soft() {
+		it.earned, it.spare = huge.Make[float64](len(it.v)), huge.Make[float64](len(it.v))
+	}
 	ahead := j.rule.Discount / (1 - j.rule.Discount)
 	j.conclude = func() {
 		value, _ := j.objective(it.v)
@@ -40,7 +44,10 @@ func (j *job) discounted(m *mdp.Tabular, warm []float64) {
 			stop = infer.Converged
 		}
 		if stop != "" {
-			j.answer.Result.Stop, it.v = stop, it.tv
+			j.answer.Result.Stop, it.v, it.tv = stop, it.tv, it.v
+			if it.earned != nil {
+				j.riding = it
+			}
 			return
 		}
 		it.advance(j.settings.Tolerance / (3 * ahead))

@@ -32,6 +32,8 @@ type iteration struct {
 	size   float64      // of v and T v
 	noise  float64      // bounds the error in T v
 
+	earned, spare []float64 // unless nil, the expected return of a soft rule's policy rides along with v
+
 	residuals []float64 // of each sweep
 	best      float64   // the last residual that halved the one before it
 	stalled   int       // sweeps since
@@ -71,12 +73,18 @@ func (it *iteration) centre() {
 	}
 }
 
-// sweep sets tv = T v.
-func (it *iteration) sweep() {
-	it.chosen = it.choice != nil
-	change, _ := it.op.Sweep(it.meter.Context(), 0, backup.Values{V: it.tv}, backup.Values{V: it.v}, it.choice)
+// backUp sets out = T in, and brings choice and earned up to date if they are kept.
+func (it *iteration) backUp(out, in []float64) backup.Change {
+	change, _ := it.op.Sweep(it.meter.Context(), 0, backup.Values{V: out, Earned: it.spare}, backup.Values{V: in, Earned: it.earned}, it.choice)
 	it.meter.Check()
 	it.meter.Spend(change.Work)
+	it.earned, it.spare, it.chosen = it.spare, it.earned, it.choice != nil
+	return change
+}
+
+// sweep sets tv = T v.
+func (it *iteration) sweep() {
+	change := it.backUp(it.tv, it.v)
 	if it.change = change.V; it.bonus != 0 {
 		it.change.Min, it.change.Max = vec.DiffRange(it.tv[:it.states()], it.v) // the done state gets no bonus
 	}
@@ -161,9 +169,7 @@ func (it *iteration) slow(goal float64) bool {
 func (it *iteration) greedy() []int32 {
 	if !it.chosen {
 		it.choice = make([]int32, it.states())
-		it.op.Sweep(it.meter.Context(), 0, backup.Values{V: it.tv}, backup.Values{V: it.v}, it.choice)
-		it.meter.Check()
-		it.chosen = true
+		it.backUp(it.tv, it.v)
 	}
 	return it.choice
 }

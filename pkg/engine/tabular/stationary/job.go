@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -35,6 +33,7 @@ type job struct {
 	conclude     func() // brings answer up to date, quickly; each solver sets it as soon as it has anything
 	methods      []string
 	overflowed   bool
+	riding       *iteration // one whose policy's return rode along with V to the end, or nil
 }
 
 func newJob(work *meter.Meter, m *mdp.Tabular, s *infer.Settings, rule backup.Rule) *job {
@@ -120,7 +119,7 @@ func (j *job) objectiveWithin(v []float64, bound float64) (value, slack float64)
 	initial := j.model.Initial
 	v = v[:len(initial)]
 	if j.rule.Outcomes == backup.Mean && finite(bound) {
-		return dot(initial, v), unit * float64(min(len(v), dotBlock)+32) * bound
+		return j.rule.Reduce(initial, v), j.rule.ReduceError(bound)
 	}
 	if value = j.rule.Reduce(initial, v); !finite(value) {
 		return value, 0
@@ -132,17 +131,6 @@ func (j *job) objectiveWithin(v []float64, bound float64) (value, slack float64)
 		}
 	}
 	return value, j.rule.ReduceError(size)
-}
-
-const dotBlock = 256
-
-// dot sums by halves, so that its error does not grow with the length.
-func dot(x, y []float64) float64 {
-	if len(x) <= dotBlock {
-		return floats.Dot(x, y)
-	}
-	half := len(x) / 2
-	return dot(x[:half], y[:half]) + dot(x[half:], y[half:])
 }
 
 func magnitude(x []float64) float64 { return backup.RangeOf(x).Magnitude() }

@@ -19,6 +19,7 @@ import (
 type newton struct {
 	matrix      linear.Matrix
 	solver      linear.Solver
+	mixer       mixer
 	right, step []float64
 	steps       int
 	rewardSize  float64
@@ -48,6 +49,7 @@ func (it *iteration) startNewton() {
 	n := it.states()
 	it.newton = &newton{solver: linear.Solver{Meter: it.meter}, right: make([]float64, n), step: make([]float64, n)}
 	it.newton.rewardSize = it.size
+	it.earned, it.spare = nil, nil
 	if it.choice == nil {
 		it.choice = make([]int32, n)
 	}
@@ -136,19 +138,13 @@ func (it *iteration) derivative() (*mdp.Stage, []int32) {
 	if it.op.Neutral() {
 		return it.model.Base, it.choice
 	}
-	careful := backup.State{Rule: it.op.Rule, Model: it.model}
-	policy := deterministic(it.model, it.choice)
+	var policy []float64
 	if it.op.Soft() {
-		policy = func(s int) []float64 {
-			probabilities, _ := careful.Policy(0, s, it.v)
-			return probabilities
-		}
+		policy = policyAt(it.meter, it.model, it.op.Rule, it.v)
+	} else {
+		policy = deterministic(it.model, it.choice)
 	}
-	outcomes := probabilities(it.model.Base)
-	if it.op.Outcomes != backup.Mean {
-		outcomes = func(pair int) []float64 { return careful.Posterior(it.model.Base, pair, it.v) }
-	}
-	g := mix(it.meter, it.model, policy, outcomes).Base
+	g := it.newton.mixer.mix(it.meter, it.model, policy, it.op.Rule, it.v).Base
 	return g, onlyPairs(g)
 }
 

@@ -18,7 +18,7 @@ import (
 func Occupancy(ctx context.Context, m *mdp.Tabular, discount float64, policy []float64) (visits []float64, err error) {
 	work := meter.New(ctx)
 	finished := work.Run(func() {
-		chain := mix(work, m, byPair(m, policy), probabilities(m.Base))
+		chain := mix(work, m, policy)
 		choice := onlyPairs(chain.Base)
 		var recurrent []int32
 		if discount == 1 {

@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -163,9 +164,9 @@ func verify(t *testing.T, m *mdp.Tabular, settings *infer.Settings, want []float
 
 // returned is the policy that an answer stands for.
 func returned(m *mdp.Tabular, s *infer.Settings, answer *Answer) func(s, a int) float64 {
-	j := job{model: m, rule: backup.RuleFor(m, s), answer: answer}
+	j := job{meter: meter.New(context.Background()), model: m, rule: backup.RuleFor(m, s), answer: answer}
 	policy := j.policy()
-	return func(s, a int) float64 { return policy(s)[a] }
+	return func(s, a int) float64 { return policy[int(m.Base.First[s])+a] }
 }
 
 func wantReturn(t *testing.T, p *problem, m *mdp.Tabular, s *infer.Settings, answer *Answer) (earned []float64) {

@@ -68,7 +68,7 @@ func (q *quotient) topology() *topology {
 func (q *quotient) build(rule backup.Rule) {
 	members, loopOf := q.classify()
 	g, b := q.from.Base, newBuilder(q.meter, members.Len(), rule.Outcomes != backup.Mean)
-	b.reserve(g)
+	b.reserve(len(g.Action), len(g.Next))
 	q.origin = make([]int32, 0, len(g.Action))
 	longest := 0
 	for c := range int32(members.Len()) {

@@ -14,6 +14,7 @@ import (
 	"math"
 
 	"github.com/inferplan/inferplan/internal/meter"
+	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -32,7 +33,7 @@ func Check(m *mdp.Tabular, s *infer.Settings) error {
 	switch {
 	case len(m.Steps) > 0:
 		return mdp.Invalidf("horizon: the model has rows for particular steps (t), so it needs a finite horizon")
-	case s.Task == infer.Evaluate:
+	case s.Task != infer.Solve:
 		return nil
 	case s.Inference == infer.MMAP:
 		return mdp.Invalidf("horizon: mmap fixes a sequence of actions, so it needs a finite horizon")
@@ -49,7 +50,7 @@ func Estimate(m *mdp.Tabular, s *infer.Settings) int64 {
 	if rule := backup.RuleFor(m, s); rule.Soft() || s.Task == infer.Evaluate {
 		chosen = min(outcomes, states*states)
 	}
-	need := 8*28*states + 3*12*chosen // vectors; a policy's chain and its factors
+	need := (8*30+4*int64(par.Workers()))*states + 8*pairs + 3*12*chosen // vectors; a policy, its chain and its factors
 	if s.Discount < 1 && s.Criterion != infer.Average {
 		return need + 4*(pairs+min(outcomes, 4*int64(len(g.Next)))) // the reverse graph
 	}
@@ -63,18 +64,14 @@ func Solve(ctx context.Context, m *mdp.Tabular, s *infer.Settings, warm []float6
 	if j.overflowed {
 		return nil, errOverflow
 	}
-	if result := &j.answer.Result; j.rule.Neutral() && result.Stop == infer.Converged {
-		result.ExpectedReturn = result.Value // the lower bound holds for the policy as well
-	} else {
-		j.meter.Run(func() { result.ExpectedReturn = j.earnings(j.policy()).Result.ExpectedReturn })
-	}
+	j.answer.Result.ExpectedReturn = j.expectedReturn()
 	return j.answer, nil
 }
 
 // Evaluate finds the expected return of policy, which gives each pair of m.Base a probability.
 func Evaluate(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy []float64) (*Answer, error) {
 	j := newJob(meter.New(ctx), m, s, backup.Rule{Discount: s.Discount})
-	j.evaluate(byPair(m, policy), nil)
+	j.evaluate(policy, nil)
 	if j.overflowed {
 		return nil, errOverflow
 	}
@@ -95,38 +92,11 @@ func (j *job) solve(m *mdp.Tabular, warm []float64) {
 	}
 }
 
-func (j *job) evaluate(policy policy, warm []float64) {
+func (j *job) evaluate(policy, warm []float64) {
 	j.run(func() { j.solve(j.chain(j.model, policy), warm) })
 	j.answer.Choice = nil
 	if result := &j.answer.Result; result.Stop == infer.Converged || result.Stop == infer.Unbounded {
 		result.ExpectedReturn = result.Value
-	}
-}
-
-// earnings evaluates a policy on the side: quietly, and free of the limit on iterations.
-func (j *job) earnings(policy policy) *Answer {
-	j.meter.Check()
-	s := *j.settings
-	s.MaxIterations, s.Progress = 0, nil
-	side := newJob(j.meter, j.model, &s, backup.Rule{Discount: s.Discount})
-	side.gainOnly = true
-	var warm []float64
-	if j.rule.Neutral() {
-		warm = j.answer.V
-	}
-	side.evaluate(policy, warm)
-	return side.answer
-}
-
-// policy returns the policy that the answer stands for.
-func (j *job) policy() policy {
-	if j.answer.Choice != nil {
-		return deterministic(j.model, j.answer.Choice)
-	}
-	careful := backup.State{Rule: j.rule, Model: j.model}
-	return func(state int) []float64 {
-		probabilities, _ := careful.Policy(0, state, j.answer.V)
-		return probabilities
 	}
 }
 
