@@ -2,16 +2,15 @@ package deploy_test
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"regexp"
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/inferplan/inferplan/api"
+	"github.com/inferplan/inferplan/api/apitest"
 	"github.com/inferplan/inferplan/pkg/store/storetest"
 )
 
@@ -50,15 +49,11 @@ func TestAlertsAndDashboardUseRealMetrics(t *testing.T) {
 }
 
 func metricsAfterAJob(t *testing.T) (page string) {
-	server, err := api.Open(t.Context(), api.Config{})
-	storetest.Is(t, err, nil, "")
-	t.Cleanup(func() { storetest.Is(t, server.Shutdown(time.Second), nil, "") })
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	storetest.Is(t, err, nil, "")
-	go func() { _ = server.Serve(listener, nil) }()
+	url, stop := apitest.Start(api.Config{})
+	t.Cleanup(stop)
 
 	call := func(method, path, body string) string {
-		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+listener.Addr().String()+path, strings.NewReader(body))
+		request, err := http.NewRequestWithContext(t.Context(), method, url+path, strings.NewReader(body))
 		storetest.Is(t, err, nil, "")
 		response, err := http.DefaultClient.Do(request)
 		storetest.Is(t, err, nil, "")

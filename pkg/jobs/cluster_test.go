@@ -117,3 +117,21 @@ func TestOnlyADeathDuringTheSolveIsATry(t *testing.T) {
 	}
 	startNode(t, c, Config{}).await(id, store.Failed)
 }
+
+func TestADamagedJobHoldsUpNoTakeover(t *testing.T) {
+	t.Parallel()
+	c := storetest.Postgres(t)
+	c.Lease = time.Hour
+	n := startBystander(t, c)
+	model := n.ring(5)
+	damaged, sound := n.submit(model, endless), n.submit(model, endless)
+	db, _ := n.store.Cluster().Pools()
+	_, err := db.ExecContext(t.Context(), `WITH expired AS (UPDATE leases SET until = now())
+		UPDATE jobs SET record = 'not a record' WHERE id = $1`, damaged)
+	storetest.Is(t, err, nil, "")
+	rescued, err := n.store.Cluster().Rescue(t.Context(), n.feed.(*riverFeed))
+	storetest.Is(t, err, store.ErrDamaged, damaged)
+	if len(rescued) != 1 || rescued[0] != sound {
+		t.Errorf("rescued %v, want %s", rescued, sound)
+	}
+}

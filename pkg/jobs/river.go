@@ -130,6 +130,9 @@ func (f *riverFeed) Work(ctx context.Context, ticket *river.Job[riverTicket]) er
 	}
 	run, err := f.cluster.Claim(s.accepting, ticket.Args.JobID, ticket.ID)
 	if err != nil {
+		if s.accepting.Err() == nil && !isPassing(err) {
+			s.log.Warn("could not claim a job", "job", ticket.Args.JobID, "error", err)
+		}
 		return river.JobSnooze(snooze)
 	}
 	if run == nil || s.execute(run, terms) == nil {
@@ -161,7 +164,7 @@ func (f *riverFeed) rescueLoop() {
 		}
 		pause = lease / 5
 		if err != nil && s.accepting.Err() == nil {
-			s.log.Warn("could not look for abandoned jobs", "error", err)
+			s.log.Warn("could not take over abandoned jobs", "error", err)
 			// No node could renew either. Give them time to, once the database is back.
 			for s.store.Ping(s.accepting) != nil && s.accepting.Err() == nil {
 				time.Sleep(lease / 20)

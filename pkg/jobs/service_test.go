@@ -247,9 +247,11 @@ func TestNamesAreBoundAndRebound(t *testing.T) {
 
 		_, _, err = n.store.BindPolicy(ctx, "live", n.submit(model, endless))
 		storetest.Is(t, err, store.ErrConflict, "no result yet")
-		_, _, err = n.store.BindPolicy(ctx, "a/b", rest[0].JobID)
-		if _, ok := errors.AsType[*mdp.InputError](err); !ok {
-			t.Errorf("a bad name gave %v", err)
+		for _, name := range []string{"", "a/b", ".a", "a\n", "é", strings.Repeat("a", 129)} {
+			_, _, err = n.store.BindPolicy(ctx, name, rest[0].JobID)
+			if _, ok := errors.AsType[*mdp.InputError](err); !ok {
+				t.Errorf("the name %q gave %v", name, err)
+			}
 		}
 	})
 }

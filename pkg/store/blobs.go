@@ -1,9 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"database/sql"
 	"errors"
-	"io"
 
 	"github.com/inferplan/inferplan/pkg/store/internal/codec"
 )
@@ -119,22 +120,22 @@ type partReader struct {
 	store *Store
 	id    string
 	next  int
-	data  []byte
+	part  bytes.Buffer // what is left of the last row
 }
 
 func (r *partReader) Read(into []byte) (int, error) {
-	if len(r.data) == 0 {
+	if r.part.Len() == 0 {
 		err := r.store.read(r.ctx, func(t *tx) {
-			t.query(`SELECT data FROM blobs WHERE id = $1 AND part = $2`, r.id, r.next).one(&r.data)
+			var data sql.RawBytes
+			t.query(`SELECT data FROM blobs WHERE id = $1 AND part = $2`, r.id, r.next).each(func() bool {
+				r.part.Write(data)
+				return false
+			}, &data)
 		})
 		if err != nil {
 			return 0, err
-		} else if len(r.data) == 0 {
-			return 0, io.EOF
 		}
 		r.next++
 	}
-	n := copy(into, r.data)
-	r.data = r.data[n:]
-	return n, nil
+	return r.part.Read(into)
 }

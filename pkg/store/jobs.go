@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -155,12 +154,6 @@ func (s *Store) aheadOfDatabase() map[string]*Job {
 		}
 	}
 	return jobs
-}
-
-func (s *Store) allRuns() []*Run {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.runs))
 }
 
 // CancelJob tells whoever has the job to stop it, and does not wait. It leaves an ended job alone.

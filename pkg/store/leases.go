@@ -151,39 +151,50 @@ func cancelUnclaimed(t *tx, id string) error {
 	return putJob(t, row.job, row.attempt, true)
 }
 
-// Rescue gives a new ticket to each job whose node has gone silent, and returns their ids.
+// Rescue gives a new ticket to each job whose node has gone silent, and returns their ids. A job that it
+// cannot read holds up no other.
 func (c *Cluster) Rescue(ctx context.Context, q Queue) (rescued []string, err error) {
-	// A node can also die between taking a ticket and claiming its job.
-	abandoned := `SELECT job_id, ticket FROM leases WHERE (until < now() OR until IS NULL AND ticket NOT IN (` + q.Outstanding() + `))`
 	var since time.Time
 	var ids []string
 	err = c.store.read(ctx, func(t *tx) {
 		t.query(`SELECT now() - make_interval(secs => $1)`, c.lease.Seconds()).one(&since)
-		ids = t.query(`SELECT job_id FROM (`+abandoned+`) AS abandoned ORDER BY job_id`, since).strings()
+		ids = t.query(`SELECT job_id FROM leases WHERE `+abandoned(q)+` ORDER BY job_id`, since).strings()
 	})
-	for i := 0; i < len(ids) && err == nil; i++ {
-		err = c.store.write(ctx, func(t *tx) error {
-			var row jobRow
-			var ticket int64
-			if err := row.read(t, ids[i], " FOR UPDATE"); err != nil {
-				return err
-			}
-			if !t.query(abandoned+` AND job_id = $2`, since, ids[i]).one(new(string), &ticket) {
-				return ErrSuperseded
-			}
-			if err := takeBack(t, row.job, row.attempt); err != nil {
-				return err
-			}
-			if err := q.Withdraw(t.ctx, t.session.(*sql.Tx), ticket); err != nil {
-				return err
-			}
-			return issue(t, q, ids[i])
-		})
-		if err == nil {
-			rescued = append(rescued, ids[i])
-		} else if errors.Is(err, ErrSuperseded) || errors.Is(err, ErrNotFound) {
-			err = nil
+	for _, id := range ids {
+		switch failure := c.store.write(ctx, func(t *tx) error { return reissue(t, q, id, since) }); {
+		case failure == nil:
+			rescued = append(rescued, id)
+		case errors.Is(failure, ErrSuperseded), errors.Is(failure, ErrNotFound):
+		case errors.Is(failure, ErrDamaged), errors.Is(failure, ErrNewerFormat):
+			err = errors.Join(err, failure)
+		default:
+			return rescued, errors.Join(err, failure)
 		}
 	}
 	return rescued, err
+}
+
+// abandoned is the SQL condition that a lease has run out, or that a node took its ticket before the time
+// $1 and died without claiming the job.
+func abandoned(q Queue) string {
+	return `(until < now() OR until IS NULL AND ticket NOT IN (` + q.Outstanding() + `))`
+}
+
+// reissue takes a job back and replaces its ticket, if it is still abandoned.
+func reissue(t *tx, q Queue, id string, since time.Time) error {
+	var row jobRow
+	if err := row.read(t, id, " FOR UPDATE"); err != nil {
+		return err
+	}
+	var ticket int64
+	if !t.query(`SELECT ticket FROM leases WHERE `+abandoned(q)+` AND job_id = $2`, since, id).one(&ticket) {
+		return ErrSuperseded
+	}
+	if err := takeBack(t, row.job, row.attempt); err != nil {
+		return err
+	}
+	if err := q.Withdraw(t.ctx, t.session.(*sql.Tx), ticket); err != nil {
+		return err
+	}
+	return issue(t, q, id)
 }

@@ -2,14 +2,17 @@ package store
 
 import (
 	"context"
-	"regexp"
+	"strings"
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-var isPolicyName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`).MatchString
+func isPolicyName(name string) bool {
+	const alphanumeric = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	return len(name) <= 128 && strings.IndexAny(name, alphanumeric) == 0 && strings.Trim(name, alphanumeric+"._-") == ""
+}
 
 // BindPolicy points a name at a job's solution, once that is stored. It reports whether the name is new.
 func (s *Store) BindPolicy(ctx context.Context, name, jobID string) (p *Policy, created bool, err error) {

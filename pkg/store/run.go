@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -29,7 +31,7 @@ type Run struct {
 	letGo   context.CancelCauseFunc
 	wanted  context.Context // ends with held, or when a user cancels the job
 	stop    context.CancelCauseFunc
-	hurried context.Context // ends once someone waits for the result to be stored
+	hurried context.Context // ends once someone waits for the result to be stored, or the store closes
 	hurry   context.CancelFunc
 
 	recorded chan struct{} // closed once the job has a row
@@ -55,6 +57,12 @@ func (s *Store) run(id string) *Run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.runs[id]
+}
+
+func (s *Store) allRuns() []*Run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.runs))
 }
 
 // Context ends with the cause ErrCancelled or ErrSuperseded.

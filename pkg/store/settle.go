@@ -144,7 +144,7 @@ func (r *Run) settleInFile(end ending) error {
 	s.unsavedFiles.Add(1)
 	defer s.unsavedFiles.Add(-1)
 	urgent := func() bool {
-		return s.shortOfMemory() || s.open.Err() != nil || time.Since(end.job.Finished) > maxDelay ||
+		return s.shortOfMemory() || time.Since(end.job.Finished) > maxDelay ||
 			s.unsavedFiles.Load() > maxDelayed || s.unsavedBytes.Load() > maxDelayedBytes
 	}
 	awaitQuiet := func() {

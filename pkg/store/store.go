@@ -111,10 +111,13 @@ func (s *Store) openLocal(ctx context.Context, c Config) (err error) {
 
 // Close writes the results that are not stored yet, and releases the store. No job may be running.
 func (s *Store) Close() (err error) {
-	if s.open.Err() != nil {
+	if isClosed(s.open.Done()) {
 		return nil
 	}
 	s.beginClose()
+	for _, run := range s.allRuns() {
+		run.hurry()
+	}
 	s.background.Wait()
 	if s.db != nil {
 		err = s.db.close()
