@@ -94,6 +94,15 @@ func TestSimplifyingKeepsValues(t *testing.T) {
 	})
 }
 
+func TestConjunctsAllHoldJustWhereTheConditionDoes(t *testing.T) {
+	eachFormula(t, func(b *expr.Builder, f formula, _ *rand.Rand) bool {
+		parts := expr.NewEvaluator(b.Graph(), b.Conjuncts(f.id)...)
+		return !slices.ContainsFunc(assignments(), func(x []int32) bool {
+			return slices.Contains(parts.Eval(&expr.Env{expr.Noise: x}), 0) != (f.value(x) == 0)
+		})
+	})
+}
+
 func TestPartialAssignments(t *testing.T) {
 	eachFormula(t, func(b *expr.Builder, f formula, rng *rand.Rand) bool {
 		x := assignments()[rng.IntN(24)]

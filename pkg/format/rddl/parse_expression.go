@@ -3,7 +3,6 @@ package rddl
 import (
 	"math"
 	"strconv"
-	"strings"
 )
 
 // precedence ranks the binary operators, loosest first. All group to the left. The unary ones bind
@@ -64,7 +63,7 @@ func (p *parser) binary(least int) *node {
 
 // startsWithNumber reports whether n is arithmetic that starts with a number which is not a truth value.
 func startsWithNumber(n *node) bool {
-	if n.kind == operatorNode && strings.Contains("+-*/", n.text) {
+	if n.kind == operatorNode && precedence[n.text] >= precedence["+"] {
 		return startsWithNumber(n.args[0])
 	}
 	return n.kind == numberNode && n.value != 0 && n.value != 1

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
+	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/search/searchtest"
 	"github.com/inferplan/inferplan/pkg/engine/search/valuenet"
@@ -122,4 +124,28 @@ func TestAdvanceDrawsFromTheModel(t *testing.T) {
 		}
 		requireMarginals(t, c, shares, next, 2.5/math.Sqrt(draws))
 	})
+}
+
+// Every variable reads one sum of them all, which must be visited once and not once for each.
+func TestCompilingASharedSumTakesLinearMemory(t *testing.T) {
+	allocated := func(variables int) uint64 {
+		d, values := searchtest.NewDraft(1), make([]expr.ID, variables)
+		for j := range values {
+			values[j] = d.Variable(2, 0)
+		}
+		sum := d.Add(values...)
+		for j, x := range values {
+			d.Model.Variables[j].Next = d.Coin(d.Or(x, d.Less(d.Const(5), sum)))
+		}
+		d.Model.Rewards = []expr.ID{sum}
+		m := d.Build(t)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		compile(t, m)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if small, large := allocated(500), allocated(2000); large > 6*small {
+		t.Errorf("%d bytes, and %d for four times the variables", small, large)
+	}
 }
