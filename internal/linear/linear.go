@@ -108,8 +108,7 @@ type Solver struct {
 	scratch [][]float64
 	band    []float64
 	factors factors
-
-	entering, peeled []int32
+	hops    []hop
 }
 
 // Costs of a banded elimination, in multiplications for each entry of the matrix, at which it beats

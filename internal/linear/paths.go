@@ -1,5 +1,11 @@
 package linear
 
+import (
+	"sync/atomic"
+
+	"github.com/inferplan/inferplan/internal/huge"
+)
+
 // branches reports whether some row of a has more than one entry.
 func (a *Matrix) branches() bool {
 	if len(a.To) > a.Len() {
@@ -13,51 +19,54 @@ func (a *Matrix) branches() bool {
 	return false
 }
 
-// eliminatePaths solves a system that does not branch, such as a deterministic policy's. Its graph is
-// trees that lead into cycles, so it peels the trees, solves each cycle and substitutes back.
+// hop is the equation x_i = sum + (1 - leak) x_to.
+type hop struct {
+	sum, leak float64
+	to        int32
+}
+
+// eliminatePaths solves a system that does not branch, such as a deterministic policy's. Each round
+// substitutes into every equation the one that it names, and so doubles how far along its path it sees.
 func (s *Solver) eliminatePaths(a *Matrix, b, x []float64) {
+	const mostRounds = 80 // enough for any leak that rounding does not hide
 	n := len(x)
-	if s.entering == nil {
-		s.entering, s.peeled = make([]int32, n), make([]int32, n+1)
-	}
-	entering, order, count := s.entering, s.peeled, 0
-	clear(entering)
-	for _, j := range a.To {
-		entering[j]++
-	}
-	for i, edges := range entering {
-		if order[count] = int32(i); edges == 0 {
-			count++
-		}
-	}
-	for head := 0; head < count; head++ {
-		s.Meter.Spend(2)
-		for _, j := range a.From(order[head]) {
-			entering[j]--
-			if order[count] = j; entering[j] == 0 {
-				count++
+	s.hops = huge.Resize(s.hops, 2*n)
+	hops, doubled := s.hops[:n], s.hops[n:]
+	s.Meter.For(n, 4*n, func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			hops[i] = hop{b[i], 1, int32(i)}
+			if k := a.Start[i]; k < a.Start[i+1] {
+				hops[i].leak, hops[i].to = a.Leak[i], a.To[k]
 			}
 		}
-	}
-	substitute := func(nodes []int32) {
-		for k := len(nodes) - 1; k >= 0; k-- {
-			i := nodes[k]
-			if x[i] = b[i]; a.Start[i] < a.Start[i+1] {
-				x[i] += a.Weight[a.Start[i]] * x[a.To[a.Start[i]]]
+	})
+	var open atomic.Bool
+	open.Store(true)
+	for round := 0; round < mostRounds && open.Swap(false); round++ {
+		s.Meter.For(n, 4*n, func(_, lo, hi int) {
+			if double(doubled[lo:hi], hops[lo:hi], hops) {
+				open.Store(true)
 			}
+		})
+		hops, doubled = doubled, hops
+	}
+	for i := range x {
+		x[i] = hops[i].sum
+	}
+}
+
+// double reports whether any of the new equations still depends on another.
+func double(dst, src, all []hop) (open bool) {
+	const negligible = 0x1p-50
+	dst = dst[:len(src)]
+	for i := range src {
+		own := &src[i]
+		next, weight := &all[own.to], 1-own.leak
+		leak := own.leak + weight*next.leak
+		dst[i] = hop{own.sum + weight*next.sum, leak, next.to}
+		if leak < 1-negligible {
+			open = true
 		}
 	}
-	for first := range int32(n) {
-		cycle, sum, leak, reach := order[count:count], 0.0, 0.0, 1.0
-		for i := first; entering[i] > 0; i = a.To[a.Start[i]] {
-			s.Meter.Spend(2)
-			cycle, entering[i] = append(cycle, i), 0
-			sum, leak, reach = sum+reach*b[i], leak+reach*a.Leak[i], reach*a.Weight[a.Start[i]]
-		}
-		if len(cycle) > 0 {
-			x[first] = sum / leak
-			substitute(cycle[1:])
-		}
-	}
-	substitute(order[:count])
+	return open
 }

@@ -81,19 +81,6 @@ func posteriorTerms(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (*te
 	return sums, err
 }
 
-// bounds returns F(q) = (E_q[log P + λR] + H)/λ for each kind's entropy H. Planning's is that of the
-// start and the dynamics, which with E_q log P makes a divergence. The others add to it, but for MAP.
-func (sums *terms) bounds(lambda float64, actions int) map[infer.Kind]float64 {
-	with := func(entropy float64) float64 { return sums.reward + (entropy-sums.divergence)/lambda }
-	return map[infer.Kind]float64{
-		infer.Planning:        with(0),
-		infer.Marginal:        with(sums.policyEntropy + sums.logPrior),
-		infer.MarginalUniform: with(sums.policyEntropy - sums.decisions*math.Log(float64(actions))),
-		infer.MMAP:            with(sums.policyEntropy - sums.actionEntropy),
-		infer.MAP:             sums.reward + sums.logProb/lambda,
-	}
-}
-
 // policyValues backs up the policy p, reducing outcomes by rule. A barred action is worth -Inf.
 func policyValues(ctx context.Context, m *mdp.Tabular, rule backup.Rule, horizon int, p policy) (*history, error) {
 	const statesPerChunk = 256

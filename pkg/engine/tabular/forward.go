@@ -2,15 +2,12 @@ package tabular
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
-	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
@@ -29,18 +26,6 @@ type trajectories struct {
 	logProb map[*mdp.Stage][]float64 // by row: Σ p log p, which under the true dynamics serves every step
 }
 
-// terms are the expectations under q from which the variational bounds are made.
-type terms struct {
-	reward        float64
-	logProb       float64 // of the start and the outcomes, under the model
-	divergence    float64 // of q's start and dynamics from the model's
-	logPrior      float64
-	policyEntropy float64 // Σ H(a | x)
-	actionEntropy float64 // Σ H(a), among the episodes still running and weighted by their mass
-	decisions     float64
-	prior         []float64
-}
-
 // part is a fixed share of the states with sums of its own, so that the total is the same on any number
 // of threads.
 type part struct {
@@ -49,6 +34,8 @@ type part struct {
 	next    []float64
 	actions []float64
 	terms   terms
+	logs    []float64
+	_       [64]byte // keeps two parts off one cache line
 }
 
 // forward returns q's distribution over the states at each step, row after row, and fills in sums unless
@@ -61,7 +48,7 @@ func (q *trajectories) forward(ctx context.Context, sums *terms) ([]float64, err
 	for i := range parts {
 		parts[i] = part{decide: q.policy(), state: backup.State{Rule: q.tilt, Model: q.model}, next: make([]float64, states+1)}
 		if sums != nil {
-			parts[i].actions, parts[i].terms.prior = make([]float64, q.model.Actions.Count), sums.prior
+			parts[i].actions, parts[i].terms.prior = make([]float64, q.model.Actions.Count, q.model.Actions.Count+8), sums.prior
 		}
 	}
 	if sums != nil && q.values == nil {
@@ -100,18 +87,6 @@ func (q *trajectories) forward(ctx context.Context, sums *terms) ([]float64, err
 	return table, nil
 }
 
-func rowLogProb(g *mdp.Stage) []float64 {
-	const rowsPerChunk = 1024
-	sums := make([]float64, max(0, len(g.Start)-1))
-	par.For(len(sums), rowsPerChunk, func(_, lo, hi int) {
-		prob := g.Prob[g.Start[lo]:g.Start[hi]]
-		logs := make([]float64, len(prob))
-		vec.Log(logs, prob)
-		vec.Segments(g.Start[lo:hi+1]).Sums(make([]float64, hi-lo), sums[lo:hi], prob, logs)
-	})
-	return sums
-}
-
 // spread moves the mass of state s at step t to its successors.
 func (q *trajectories) spread(p *part, t, s int, mass float64) {
 	g, lo, hi := q.model.Pairs(t, s)
@@ -119,9 +94,9 @@ func (q *trajectories) spread(p *part, t, s int, mass float64) {
 		p.terms.reward += mass * q.model.Terminal[s]
 		return
 	}
-	policy, logProb := p.decide(t, s), q.logProb[g]
-	if p.actions != nil && floats.Sum(policy) < 1-barredMass {
-		p.terms.reward = math.Inf(-1)
+	policy := p.decide(t, s)
+	if p.actions != nil {
+		p.decided(q.logProb[g], g, s, lo, mass, policy)
 	}
 	for i, chance := range policy {
 		if chance == 0 {
@@ -132,63 +107,21 @@ func (q *trajectories) spread(p *part, t, s int, mass float64) {
 		weights := g.Prob[from:to]
 		if q.values != nil {
 			weights = p.state.Posterior(g, pair, q.values.after(t))
-		}
-		for k, next := range g.Next[from:to] {
-			p.next[next] += flow * weights[k]
-		}
-		if p.actions == nil {
-			continue
-		}
-		p.actions[g.Action[pair]] += flow
-		p.terms.policyEntropy -= flow * math.Log(chance)
-		if q.values != nil {
-			p.terms.observe(flow, weights, g.Prob[from:to])
-		} else {
-			p.terms.logProb += flow * logProb[g.RowOf(pair)]
-		}
-		p.terms.reward += flow * g.Reward[pair]
-		if g.Bonus != nil {
-			p.terms.reward += flow * floats.Dot(weights, g.Bonus[from:to])
-		}
-		if prior := p.terms.prior; prior != nil {
-			p.terms.logPrior += flow * math.Log(prior[(s*len(p.actions)+int(g.Action[pair]))%len(prior)])
-		}
-	}
-}
-
-// observe adds a draw, made with the given mass, from q where the model has p.
-func (sums *terms) observe(mass float64, q, p []float64) {
-	for k, weight := range q {
-		if weight > 0 {
-			logProb := math.Log(p[k])
-			sums.logProb += mass * weight * logProb
-			if weight != p[k] {
-				sums.divergence += mass * weight * (math.Log(weight) - logProb)
+			if p.actions != nil {
+				p.terms.observe(flow, weights, g.Prob[from:to])
 			}
 		}
+		if p.actions != nil && g.Bonus != nil {
+			p.terms.reward += flow * floats.Dot(weights, g.Bonus[from:to])
+		}
+		scatter(p.next, g.Next[from:to], flow, weights)
 	}
 }
 
-// closeStep takes in the parts' sums for one step, and resets them.
-func (sums *terms) closeStep(parts []part) {
-	actions := parts[0].actions
-	for i := range parts {
-		own := &parts[i].terms
-		sums.reward += own.reward
-		sums.logProb += own.logProb
-		sums.divergence += own.divergence
-		sums.logPrior += own.logPrior
-		sums.policyEntropy += own.policyEntropy
-		if *own = (terms{prior: own.prior}); i > 0 {
-			floats.Add(actions, parts[i].actions)
-			clear(parts[i].actions)
-		}
+func scatter(mass []float64, next []int32, flow float64, weights []float64) {
+	for k, weight := range weights[:len(next)] {
+		mass[next[k]] += flow * weight
 	}
-	if running := floats.Sum(actions); running > 0 {
-		sums.decisions += running
-		sums.actionEntropy += stat.Entropy(actions) + running*math.Log(running)
-	}
-	clear(actions)
 }
 
 // ownTrajectories returns what the solution's policy does under the true dynamics.

@@ -66,6 +66,7 @@ func (r *Rule) certaintyEquivalent(p, x []float64) float64 {
 	if math.IsInf(origin, 0) || worths.Min == worths.Max {
 		return origin
 	}
+	nearOne = nearOne && math.Abs(r.Lambda)*worths.Magnitude() < 0.25 // else an error of 1e-16/|λ| is lost in rounding
 	sum := r.meanExp(p, x, origin, nearOne)
 	if nearOne {
 		return origin + math.Log1p(sum)/r.Lambda
@@ -81,6 +82,9 @@ func (r *Rule) certaintyEquivalent(p, x []float64) float64 {
 
 // possible returns the range of the worths that have a chance.
 func possible(p, x []float64) Range {
+	if !slices.Contains(p, 0) {
+		return RangeOf(x[:len(p)])
+	}
 	worths := emptyRange
 	for i, prob := range p {
 		if prob > 0 {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/internal/vec"
@@ -29,13 +31,14 @@ func States(m *mdp.Tabular, rule Rule) []State {
 func (b *State) Worths(g *mdp.Stage, pair int, v []float64) []float64 {
 	lo, hi := g.Outcomes(pair)
 	b.x = huge.Resize(b.x, hi-lo)
+	x, reward, discount := b.x, g.Reward[pair], b.Discount
 	for i, next := range g.Next[lo:hi] {
-		b.x[i] = g.Reward[pair] + b.Discount*v[next]
-		if g.Bonus != nil {
-			b.x[i] += g.Bonus[lo+i]
-		}
+		x[i] = reward + discount*v[next]
 	}
-	return b.x
+	if g.Bonus != nil {
+		floats.Add(x, g.Bonus[lo:hi])
+	}
+	return x
 }
 
 // Q returns the value of a pair of g, given the next step's values v.

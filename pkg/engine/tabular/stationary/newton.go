@@ -172,16 +172,21 @@ func (it *iteration) answerNature(target float64) {
 func fillMatrix(work *meter.Meter, a *linear.Matrix, g *mdp.Stage, choice []int32, leak float64) {
 	n := len(choice)
 	a.Start, a.Leak = huge.Resize(a.Start, n+1), huge.Resize(a.Leak, n)
-	for s, pair := range choice {
-		length := 0
-		if pair >= 0 {
-			lo, hi := g.Outcomes(int(pair))
-			length = hi - lo
+	work.For(n, 4*n, func(_, first, end int) {
+		for s := first; s < end; s++ {
+			if a.Start[s+1] = 0; choice[s] >= 0 {
+				lo, hi := g.Outcomes(int(choice[s]))
+				a.Start[s+1] = int32(hi - lo)
+			}
 		}
-		a.Start[s+1] = a.Start[s] + int32(length)
+	})
+	entries := int32(0)
+	for s, length := range a.Start {
+		entries += length
+		a.Start[s] = entries
 	}
 	a.To, a.Weight = huge.Resize(a.To, int(a.Start[n])), huge.Resize(a.Weight, int(a.Start[n]))
-	work.For(n, len(a.To), func(_, first, end int) {
+	work.For(n, 4*n+len(a.To), func(_, first, end int) {
 		for s := first; s < end; s++ {
 			if choice[s] < 0 {
 				a.Leak[s] = 1
