@@ -96,17 +96,17 @@ func TestAResultWaitsInMemoryWhileTheDiskIsFull(t *testing.T) {
 	t.Parallel()
 	c := store.Config{Dir: t.TempDir()}
 	n := startNode(t, c, Config{})
-	id := n.submit(n.ring(300), `"horizon":200,"seed":1`)
+	id := n.submit(n.ring(1000), `"horizon":500,"seed":1`)
 	fillDisk(t, c, id) // until the failed file is removed
 	n.unblock()
 	n.await(id, store.Succeeded)
-	n.checkRing(id, 300, 200)
+	n.checkRing(id, 1000, 500)
 	storetest.Eventually(t, "the result is stored", func() bool { return n.stats().UnsavedBytes == 0 })
 	if info, err := os.Lstat(filepath.Join(c.Dir, "blobs", id)); err != nil || !info.Mode().IsRegular() {
 		t.Fatalf("the file is %v, %v", info, err)
 	}
 	n.stop()
-	startNode(t, c, Config{}).checkRing(id, 300, 200)
+	startNode(t, c, Config{}).checkRing(id, 1000, 500)
 }
 
 func TestJobsWhoseTablesACrashLostRunAgain(t *testing.T) {
