@@ -74,7 +74,8 @@ func (n *node) ring(states int) string {
 }
 
 func (n *node) trySubmit(key string, fields ...string) (*store.Job, error) {
-	spec, err := format.ReadJob(strings.NewReader("{"+strings.Join(fields, ",")+"}"), format.ReadOptions{})
+	body := strings.NewReader("{" + strings.Join(fields, ",") + "}")
+	spec, err := format.ReadJob(body, format.ReadOptions{Length: body.Size()})
 	if err != nil {
 		return nil, err
 	}
