@@ -13,15 +13,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// Each share is of the time that is left when its phase begins.
-const (
-	boundShare    = 0.15
-	compileShare  = 0.5
-	solveShare    = 0.7
-	learnShare    = 0.85
-	simulateShare = 0.95
-)
-
 // planner chooses actions online. It is safe for concurrent use.
 type planner interface {
 	// act returns an allowed action within d.budget, which is set.
@@ -48,7 +39,7 @@ func (sol *solution) approximate(ctx context.Context, method infer.Method) error
 	if method != infer.Concave {
 		sol.prove(ctx, g)
 	}
-	sol.planner.set(sol.passMessages(ctx, g, method))
+	sol.solveOnGraph(ctx, g, method)
 	return sol.measure(ctx, nil)
 }
 
@@ -64,17 +55,15 @@ func bound(x float64) *float64 {
 func (sol *solution) prove(ctx context.Context, g *graph.Graph) {
 	ctx, cancel := portion(ctx, boundShare)
 	defer cancel()
-	s := *sol.settings
-	s.Lookahead = 0
 	if g == nil {
-		options := graph.For(&s)
+		options := graph.For(sol.settings)
 		options.Relax = true
 		var err error
 		if g, err = graph.Compile(ctx, sol.model, options); err != nil {
 			return // the ceiling stands
 		}
 	}
-	solver := concave.New(g, &s)
+	solver := concave.New(g, farSighted(ctx, g, sol.settings))
 	x, _ := g.Encode(sol.model.Initial())
 	solver.Solve(ctx, x, 0)
 	sol.result.Upper = bound(solver.Upper())
@@ -82,38 +71,63 @@ func (sol *solution) prove(ctx context.Context, g *graph.Graph) {
 
 // measure simulates the policy that act plays, at the step budget that the time allows. For MMAP it plays the plan.
 func (sol *solution) measure(ctx context.Context, observe func(int, mdp.State, mdp.Action)) error {
-	s, r, outer := sol.settings, sol.result, ctx
-	ctx, cancel := portion(ctx, simulateShare)
+	s, r := sol.settings, sol.result
+	simulating, cancel := portion(ctx, simulateShare)
 	defer cancel()
 	sim := newSimulator(sol.model, s)
 	sim.policy, sim.stationary, sim.observe = sol.act, s.Horizon == infer.Infinite, observe
-	sim.budget = min(cmp.Or(s.StepTimeLimit, defaultStepTime), sim.affordable(ctx))
-	r.Detail = fmt.Sprintf("expected_return is simulated with %v for each decision", sim.budget.Round(time.Microsecond))
+	sim.budget = min(cmp.Or(s.StepTimeLimit, defaultStepTime), sim.affordable(simulating))
+	how := fmt.Sprintf("expected_return is simulated with %v for each decision", sim.budget.Round(time.Microsecond))
 	if s.Inference == infer.MMAP && len(r.Plan) == s.Horizon {
 		sim.policy = func(_ context.Context, d decision) (mdp.Action, error) { return r.Plan[d.t], nil }
-		r.Detail = "expected_return is the plan's, simulated"
+		how = "expected_return is the plan's, simulated"
 	}
-	played, err := sim.run(ctx)
+	played, err := sim.run(simulating)
 	if err != nil {
 		return err
 	}
 	r.ExpectedReturn, r.ExpectedReturnStderr, r.Episodes = played.Mean, played.Stderr, played.Episodes
-	switch {
-	case played.Episodes == 0:
-		r.Detail = "there was no time to simulate an episode"
-	case played.Detail != "":
-		r.Detail += "; " + played.Detail
+	if played.Episodes == 0 {
+		sol.note("there was no time to simulate an episode")
+	} else {
+		sol.note(how)
+		sol.note(played.Detail)
+	}
+	if r.Value == nil && s.Lambda == 0 && s.Inference != infer.MaxEnt && !sim.cutShort { // the objective is the return
+		sol.valueByPlay(sim)
 	}
 	if sim.cutShort && r.Stop == infer.Converged { // only over the steps that it looked at
 		r.Stop = infer.IterationLimit
 	}
-	if r.Value == nil && s.Lambda == 0 && s.Inference != infer.MaxEnt && !sim.cutShort {
-		r.Value = r.ExpectedReturn
-	}
-	if stopOf(outer) == infer.Cancelled {
+	if stopOf(ctx) == infer.Cancelled {
 		r.Stop = infer.Cancelled
 	}
 	return nil
+}
+
+// valueByPlay takes the simulated return as the value or, failing that, what the start of an episode promises.
+func (sol *solution) valueByPlay(sim *simulator) {
+	if sol.result.Value = sol.result.ExpectedReturn; sol.result.Value != nil {
+		return
+	}
+	if value, ok := sim.extrapolate(); ok {
+		sol.estimate(value)
+		sol.note(fmt.Sprintf("value is extrapolated from %d simulated steps", sim.unfinished.steps))
+	}
+}
+
+// estimate sets the value, which must not overshoot what is proven.
+func (sol *solution) estimate(value float64) {
+	sol.result.Value = new(min(value, *cmp.Or(sol.result.Upper, &value)))
+}
+
+// note adds a remark to the result's detail.
+func (sol *solution) note(remark string) {
+	if r := sol.result; r.Detail == "" || remark == "" {
+		r.Detail += remark
+	} else {
+		r.Detail += "; " + remark
+	}
 }
 
 // rebuildPlanner makes the planner of a solution that was restored, stopped early, or is exact elsewhere.
@@ -132,12 +146,12 @@ func (sol *solution) rebuildPlanner(ctx context.Context) (planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sol.result.Iterations == 0 || sol.result.Method != string(method) || method == infer.Forward {
-		return newMessenger(g, sol.settings, method), nil
+	p := newGraphPlanner(g, sol.settings, method)
+	if sol.result.Iterations > 0 && sol.result.Method == string(method) && p.usesBase() {
+		// The messages are not stored, and decisions with a small budget depend on them.
+		ctx, cancel := context.WithTimeout(ctx, defaultDetourTime)
+		defer cancel()
+		p.solveStart(ctx, nil)
 	}
-	// The messages are not stored, and decisions with a small budget depend on them.
-	ctx, cancel := context.WithTimeout(ctx, defaultDetourTime)
-	defer cancel()
-	again := &solution{model: sol.model, settings: sol.settings, result: &infer.Result{}}
-	return again.passMessages(ctx, g, method), nil
+	return p, nil
 }

@@ -3,16 +3,15 @@ package factored
 import (
 	"cmp"
 	"math"
-	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/pkg/engine/factored/exact"
+	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/factored/vbp"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
-	"github.com/inferplan/inferplan/pkg/engine/search"
 )
 
 // Check refuses what can be seen to be impossible without solving.
@@ -29,9 +28,7 @@ func Check(m *mdp.Factored, s *infer.Settings) error {
 	if s.Task != infer.Solve || s.Method != infer.Exact && approximation(s) != "" {
 		return nil
 	}
-	own := *s
-	own.MemoryLimit = memoryLimit(s)
-	return explain(exact.Check(m, &own), s)
+	return explain(exact.Check(m, withOwnLimit(s)), s)
 }
 
 // explain says why method auto could not avoid an exact solve that did not fit.
@@ -64,10 +61,10 @@ func checkMethod(s *infer.Settings) error {
 
 // checkTotals refuses rewards whose sum may overflow. A huge penalty that can be avoided is harmless.
 func checkTotals(m *mdp.Factored) error {
-	ranges, terms := m.Exprs.Bounds(nil), slices.Concat(m.Rewards, m.TerminalRewards)
+	terms := slices.Concat(m.Rewards, m.TerminalRewards)
 	most := math.MaxFloat64 / 8 / float64(len(terms)) / infer.MaxHorizon
-	for _, term := range terms {
-		if best := ranges[term].Hi; math.Abs(best) > most && !math.IsInf(best, 0) {
+	for _, r := range structure.Ranges(m, terms) {
+		if best := r.Hi; math.Abs(best) > most && !math.IsInf(best, 0) {
 			return mdp.Invalidf("rewards: sums of %v are too large for 64-bit floating point; scale the rewards down", best)
 		}
 	}
@@ -132,47 +129,4 @@ func sameShape(a, b *mdp.Factored) bool {
 
 func sameLabels(a, b *mdp.Labels) bool {
 	return a.Count == b.Count && slices.Equal(a.Names, b.Names) && slices.Equal(a.IDs, b.IDs)
-}
-
-// listablePolicy reports whether the policy to evaluate is known in every reachable state, and returns the
-// exact solution that it comes from, if any.
-func listablePolicy(m *mdp.Factored, s *infer.Settings) (*exact.Solution, bool) {
-	source, ok := s.Policy.Solution.(*solution)
-	if !ok {
-		return nil, true
-	}
-	return source.exact, source.result.Exact && source.exact != nil && (source.model == m || reflect.DeepEqual(source.model, m))
-}
-
-// autoMemory is the most that a job takes unless it asks for method exact.
-const autoMemory = 2 << 30
-
-func memoryLimit(s *infer.Settings) int64 {
-	if s.Method == infer.Exact {
-		return s.MemoryLimit
-	}
-	return min(s.MemoryLimit, autoMemory)
-}
-
-// Estimate returns the bytes that Run may need. The reachable states are not known beforehand, so it counts
-// every state, up to the limit at which a solve would give up.
-func Estimate(m *mdp.Factored, s *infer.Settings) int64 {
-	const outcomeBytes, entryBytes, mostGraph = 64, 160, 1 << 29
-	states, actions, changes := 1.0, 1.0, 1.0
-	for _, v := range m.Variables {
-		states *= float64(v.Values.Count)
-	}
-	for _, c := range m.Controls {
-		actions, changes = actions*float64(c.Values.Count), changes+float64(c.Values.Count-1)
-	}
-	outcomes := states * min(actions, math.Pow(changes, float64(m.MaxChanged))) * states
-	need := float64(search.Estimate(m) + m.Bytes())
-	switch {
-	case s.Task == infer.Simulate:
-	case s.Method == infer.Auto || s.Method == infer.Exact:
-		need += outcomeBytes*outcomes + 16*states*float64(max(1, s.Horizon))
-	default:
-		need += min(mostGraph, entryBytes*outcomes*float64(max(100, s.Horizon)))
-	}
-	return int64(min(need, float64(memoryLimit(s))))
 }

@@ -70,6 +70,9 @@ func TestApproximationsAreBoundedAndActLegally(t *testing.T) {
 		if result.Exact || *result.Upper < optimum-1e-9 || result.Lower != nil && *result.Lower > optimum+1e-9 {
 			t.Errorf("%s %s: %+v, and the optimum is %v", r.Method, r.Inference, result, optimum)
 		}
+		if r.Method != infer.Search && !slices.Contains(solved.Tables(), "q") {
+			t.Errorf("%s %s has only the tables %v", r.Method, r.Inference, solved.Tables())
+		}
 		restored, err := engine.Restore(m, r, solved.Snapshot())
 		if err != nil {
 			t.Fatal(err)
@@ -199,8 +202,7 @@ func TestEvaluatesALargeModelBySimulation(t *testing.T) {
 }
 
 func TestCancelledJobsStopHonestlyAndStillAct(t *testing.T) {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
+	ctx := graphtest.Cancelled()
 	m := random(3, true)
 	for _, method := range infer.Methods {
 		sol, err := engine.Run(ctx, m, infer.Request{Method: method})
@@ -327,5 +329,32 @@ func TestRewardsThatOverflowAreRefused(t *testing.T) {
 	}
 	if err := engine.Check(m, infer.Request{Horizon: new(5)}); err == nil || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAVeryLongHorizonHasAValue(t *testing.T) {
+	m, long := random(3, false), new(infer.MaxHorizon)
+	for _, lambda := range []float64{0, 0.5} {
+		want := run(t, m, infer.Request{Horizon: long, Lambda: &lambda}).Result()
+		if !want.Exact || want.Iterations > 1000 {
+			t.Fatalf("%+v", want)
+		}
+		// The episodes cannot finish, so the time limit ends the job.
+		r := infer.Request{Method: infer.VBP, Horizon: long, Lambda: &lambda, Options: infer.Options{MaxIterations: 2, TimeLimit: time.Second}}
+		got := run(t, m, r).Result()
+		if got.Value == nil || math.Abs(*got.Value / *want.Value - 1) > 0.05 || !strings.Contains(got.Detail, "extrapolated") {
+			t.Errorf("λ %v: %+v, want a value near %v", lambda, got, *want.Value)
+		}
+	}
+	got := run(t, steady(t, "p", "q"), infer.Request{Method: infer.Search, Horizon: long, Options: infer.Options{TimeLimit: time.Second}}).Result()
+	if got.Value == nil || !strings.Contains(got.Detail, "extrapolated") && got.Episodes == 0 {
+		t.Errorf("search: %+v", got)
+	}
+}
+
+func TestADiscountLetsLongEpisodesFinish(t *testing.T) {
+	r := infer.Request{Method: infer.Concave, Horizon: new(infer.MaxHorizon), Discount: new(0.5), Options: quick}
+	if got := run(t, steady(t, "p", "q"), r).Result(); got.Episodes != quick.Episodes || math.Abs(*got.ExpectedReturn-2) > 1e-12 {
+		t.Errorf("%+v", got)
 	}
 }

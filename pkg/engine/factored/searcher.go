@@ -2,9 +2,6 @@ package factored
 
 import (
 	"context"
-	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -55,68 +52,4 @@ func (sol *solution) search(ctx context.Context) error {
 	}
 	sol.tables.set(seen.tables(p.FirstValues))
 	return nil
-}
-
-// tally counts the values and the actions at each step of some episodes.
-type tally struct {
-	model   *mdp.Factored
-	values  [][][]float64 // by step, variable and value
-	taken   [][]int       // by step: each episode's action
-	actions []mdp.Action  // those seen, where the model has fluents
-	numbers map[string]int
-}
-
-func (c *tally) add(t int, state mdp.State, action mdp.Action) {
-	const mostSteps = 1000
-	if t >= mostSteps {
-		return
-	}
-	if t == len(c.values) {
-		rows := make([][]float64, len(state))
-		for j := range rows {
-			rows[j] = make([]float64, c.model.Variables[j].Values.Count)
-		}
-		c.values, c.taken = append(c.values, rows), append(c.taken, nil)
-	}
-	for j, x := range state {
-		c.values[t][j][x]++
-	}
-	c.taken[t] = append(c.taken[t], c.number(action))
-}
-
-func (c *tally) number(action mdp.Action) int {
-	if !c.model.Fluents {
-		return int(action[0])
-	}
-	name := actionName(c.model, action)
-	if _, known := c.numbers[name]; !known {
-		c.numbers[name], c.actions = len(c.actions), append(c.actions, slices.Clone(action))
-	}
-	return c.numbers[name]
-}
-
-func (c *tally) tables(firstValues func([]mdp.Action) []float64) *tables {
-	if !c.model.Fluents {
-		for a := range c.model.Controls[0].Values.Count {
-			c.actions = append(c.actions, mdp.Action{int32(a)})
-		}
-	}
-	actions := len(c.actions)
-	out := newTables(c.model, actions, func(a int) mdp.Action { return c.actions[a] })
-	for t, taken := range c.taken {
-		share, row := 1/float64(len(taken)), make([]float64, actions)
-		for _, a := range taken {
-			row[a] += share
-		}
-		for _, counts := range c.values[t] {
-			floats.Scale(share, counts)
-		}
-		if t == 0 {
-			out.addRow(tableQ, firstValues(c.actions))
-			out.addRow(tablePolicy, row)
-		}
-		out.addRow(tableActions, row)
-		out.addValues(tableMarginal, c.values[t])
-	}
-	return out
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/factored/exact"
@@ -51,35 +50,6 @@ type decision struct {
 	rng    *rand.Rand    // set to draw from the policy
 }
 
-// lazy is a value that is made when it is first wanted. An attempt that fails is made again the next time.
-type lazy[T any] struct {
-	making sync.Mutex
-	value  atomic.Pointer[T]
-}
-
-func (l *lazy[T]) set(value T) { l.value.Store(&value) }
-
-// peek returns the value, or its zero if it has not been made.
-func (l *lazy[T]) peek() (value T) {
-	if made := l.value.Load(); made != nil {
-		return *made
-	}
-	return value
-}
-
-func (l *lazy[T]) get(build func() (T, error)) (T, error) {
-	l.making.Lock()
-	defer l.making.Unlock()
-	if l.value.Load() == nil {
-		value, err := build()
-		if err != nil {
-			return value, err
-		}
-		l.set(value)
-	}
-	return l.peek(), nil
-}
-
 func (sol *solution) Result() *infer.Result { return sol.result }
 
 func (sol *solution) Bytes() int64 {
@@ -117,11 +87,12 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 		if err := checkState(sol.model, state); err != nil {
 			return nil, err
 		}
-		var err error
 		d.state = state
-		if actions[i], err = sol.act(ctx, d); cmp.Or(err, ctx.Err()) != nil {
-			return nil, cmp.Or(err, ctx.Err())
+		action, err := sol.act(ctx, d)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
 		}
+		actions[i] = action
 	}
 	return actions, nil
 }
@@ -159,6 +130,7 @@ func (sol *solution) act(ctx context.Context, d decision) (mdp.Action, error) {
 	return p.act(ctx, d)
 }
 
+// detour returns an exact solution that covers the decision: a recent one, or else a new one from its state.
 func (sol *solution) detour(ctx context.Context, d decision) (detour, error) {
 	sol.mutex.Lock()
 	known := sol.detours
@@ -183,29 +155,4 @@ func (sol *solution) detour(ctx context.Context, d decision) (detour, error) {
 	defer sol.mutex.Unlock()
 	sol.detours = append([]detour{{solved, d.t}}, sol.detours[:min(len(sol.detours), mostDetours-1)]...)
 	return sol.detours[0], nil
-}
-
-const keyLearnt = "search"
-
-func (sol *solution) Snapshot() *infer.Snapshot {
-	if sol.exact != nil {
-		return sol.exact.Snapshot()
-	}
-	snapshot := &infer.Snapshot{Result: sol.result, Floats: map[string][]float64{keyLearnt: sol.learnt}, Ints: map[string][]int32{}}
-	sol.tables.peek().save(snapshot)
-	return snapshot
-}
-
-// Restore rebuilds what Run returned. An approximate solution compiles its planner again when it first acts.
-func Restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infer.Solution, error) {
-	if s.Task != infer.Solve {
-		return infer.Summary(snapshot.Result), nil
-	}
-	own := *s
-	own.MemoryLimit, own.Progress = memoryLimit(s), nil
-	sol := &solution{model: m, settings: &own, result: snapshot.Result, learnt: snapshot.Floats[keyLearnt]}
-	if sol.exact = exact.Restore(m, &own, snapshot); sol.exact == nil {
-		sol.tables.set(loadTables(snapshot))
-	}
-	return sol, nil
 }

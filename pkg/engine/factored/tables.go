@@ -130,7 +130,8 @@ func (sol *solution) Table(ctx context.Context, name string, part infer.Selectio
 	return table, nil
 }
 
-// derive returns the tables. An exact solution makes them on request, and those by step cost it a forward pass.
+// derive returns the tables. An exact solution makes them on request, and those by step cost it a forward pass,
+// which on a very long horizon stops after the first steps.
 func (sol *solution) derive(ctx context.Context, byStep bool) (*tables, error) {
 	if sol.exact == nil {
 		return sol.tables.peek(), nil
@@ -144,7 +145,12 @@ func (sol *solution) derive(ctx context.Context, byStep bool) (*tables, error) {
 		return t, nil
 	}
 	return sol.tables.get(func() (*tables, error) {
-		return t, sol.exact.Marginals(ctx, sol.settings.Horizon, func(variables [][]float64, actions []float64) {
+		const mostCells = 1 << 24
+		width := len(q)
+		for _, v := range sol.model.Variables {
+			width += v.Values.Count
+		}
+		return t, sol.exact.Marginals(ctx, min(sol.settings.Horizon, max(1, mostCells/width)), func(variables [][]float64, actions []float64) {
 			t.addValues(tableMarginal, variables)
 			t.addRow(tableActions, actions)
 		})
@@ -167,37 +173,4 @@ func (t *tables) axis(m *mdp.Factored, name string) infer.Axis {
 		}
 	}
 	return infer.Axis{Name: "assignment", Labels: mdp.Labels{Count: len(names), Names: names}}
-}
-
-// The keys of a snapshot.
-const (
-	keyTable     = "table."  // a prefix
-	keyActions   = "actions" // the characters of each name, then -1
-	keyVariables = "variables"
-)
-
-func (t *tables) save(snapshot *infer.Snapshot) {
-	if t == nil {
-		return
-	}
-	for name, data := range t.data {
-		snapshot.Floats[keyTable+name] = data
-	}
-	var text []rune
-	for _, name := range t.actions {
-		text = append(append(text, []rune(name)...), -1)
-	}
-	snapshot.Ints[keyActions], snapshot.Ints[keyVariables] = text, t.variables
-}
-
-func loadTables(snapshot *infer.Snapshot) *tables {
-	t := &tables{variables: snapshot.Ints[keyVariables], data: map[string][]float64{}}
-	for _, name := range tableNames {
-		t.data[name] = snapshot.Floats[keyTable+name]
-	}
-	for text := snapshot.Ints[keyActions]; len(text) > 0; {
-		end := slices.Index(text, -1)
-		t.actions, text = append(t.actions, string(text[:end])), text[end+1:]
-	}
-	return t
 }

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
+	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -21,10 +22,9 @@ type ceiling struct {
 }
 
 func newCeiling(m *mdp.Factored, s *infer.Settings) ceiling {
-	ranges := m.Exprs.Bounds(nil)
 	greatest := func(terms []expr.ID) (sum float64) {
-		for _, id := range terms {
-			sum += max(ranges[id].Hi, -math.MaxFloat64/float64(2*len(terms)))
+		for _, r := range structure.Ranges(m, terms) {
+			sum += max(r.Hi, -math.MaxFloat64/float64(2*len(terms)))
 		}
 		return sum
 	}
@@ -75,13 +75,9 @@ func (c ceiling) from(t int) float64 {
 	case t >= s.Horizon:
 		return c.terminal
 	}
-	steps := float64(s.Horizon - t)
-	last := math.Pow(s.Discount, steps)
-	if s.Discount < 1 {
-		steps = -math.Expm1(steps*math.Log(s.Discount)) / (1 - s.Discount)
+	total := structure.Annuity(s.Discount, s.Horizon-t) * c.step
+	if last := math.Pow(s.Discount, float64(s.Horizon-t)); last > 0 { // the terminal bound may be infinite
+		total += last * c.terminal
 	}
-	if last == 0 {
-		return steps * c.step
-	}
-	return steps*c.step + last*c.terminal
+	return total
 }

@@ -7,8 +7,8 @@
 //	θ_tf = R_f + the outcome reduction, at λ, of γ W_{t+1,f} under P_f
 //	C_t  = γ C_{t+1} + max_a [Cost + Σ_f κ_tf](a) + Σ_f max_{x,a} [θ_tf - Σ_j δ_tfj(x_j) - κ_tf(a)]
 //
-// and x ranges over the values that the start can reach. So every iterate proves a bound, and the sum is an
-// admissible heuristic. Planning at λ bounds MAP, marginal MAP and uniform marginal inference at that λ, and
+// and x ranges over the values that the start can reach. So every iterate proves a bound.
+// Planning at λ bounds MAP, marginal MAP and uniform marginal inference at that λ, and
 // planning at 0 bounds planning below 0. For max-entropy planning and marginal inference, max_a becomes their own
 // soft maximum. Past the window, C is the [Ceiling].
 //
@@ -129,7 +129,7 @@ func (s *Solver) Solve(ctx context.Context, x graph.State, t int) (iterations in
 	if !s.moveTo(ctx, x, t) || !s.prove(ctx) {
 		return 0, infer.Interrupted(ctx)
 	}
-	if s.Steps() == 0 || len(s.graph.Step.Factors) <= 1 && s.graph.Exact() && s.temperature == 0 {
+	if chain := len(s.graph.Step.Factors) <= 1 && !s.graph.Relaxed; s.Steps() == 0 || chain && s.temperature == 0 {
 		return 1, infer.Converged // that pass was dynamic programming
 	}
 	limit, elapsed := min(cmp.Or(s.settings.MaxIterations, fullLength), fullLength), graph.Clock(ctx)
@@ -174,45 +174,27 @@ func (s *Solver) moveTo(ctx context.Context, x graph.State, t int) bool {
 
 // Upper returns the least bound that has been proved on the objective from the last solve's start. It is +Inf only
 // if the [Ceiling] is.
-func (s *Solver) Upper() float64 { return s.Heuristic(s.t, s.start) }
-
-// Covers reports whether the value functions hold for state x at step t. They do, once one iteration has ended, for
-// every state of the window that the start can lead to.
-func (s *Solver) Covers(t int, x graph.State) bool {
-	k := t - s.t
-	if k < 0 || k > s.Steps() || math.IsInf(s.upper, 1) {
-		return false
+func (s *Solver) Upper() float64 {
+	discount, upper := s.settings.Discount, s.upper
+	if math.IsInf(upper, 1) || s.settings.Criterion == infer.Average {
+		return s.ceiling.from(s.t)
 	}
-	for j, v := range x {
-		if math.IsInf(s.window[k].logM[s.graph.Variables[j].At+int(v)], -1) {
-			return false
-		}
+	if !s.complete && discount > 0 { // a weight that underflowed would hide an infinite ceiling
+		upper += max(math.Pow(discount, float64(s.Steps())), math.SmallestNonzeroFloat64) * s.ceiling.from(s.t+s.Steps())
 	}
-	return true
+	return min(upper, s.ceiling.from(s.t))
 }
 
-// Heuristic returns an upper bound on the value of state x at step t.
-func (s *Solver) Heuristic(t int, x graph.State) float64 {
-	if !s.Covers(t, x) || s.settings.Criterion == infer.Average {
-		return s.ceiling.from(t)
-	}
-	k := t - s.t
-	value := s.at(s.window[k].proven, x)
-	if !s.complete && (s.settings.Discount > 0 || k == s.Steps()) {
-		value += max(math.Pow(s.settings.Discount, float64(s.Steps()-k)), math.SmallestNonzeroFloat64) * s.ceiling.from(s.t+s.Steps())
-	}
-	return min(value, s.ceiling.from(t))
-}
-
-func (s *Solver) at(b bound, x graph.State) float64 {
+// atStart returns a bound's value in the state that the window starts from.
+func (s *Solver) atStart(b bound) float64 {
 	sum := b.constant
-	for j, v := range x {
-		sum += b.value[s.graph.Variables[j].At+int(v)]
+	for j, v := range s.start {
+		sum += s.graph.Variables[j].Of(b.value)[v]
 	}
 	return sum
 }
 
-// ActionValues fills dst, by action, with the reward in state x at step t plus the value functions' word on what
+// ActionValues fills dst, by action, with the reward in state x at step t plus the bound on what
 // follows, up to a constant that depends on t alone. A barred action gets -Inf. A step outside the window counts as
 // the nearest one inside. The graph must not be Relaxed.
 func (s *Solver) ActionValues(t int, x graph.State, dst []float64) {
@@ -225,5 +207,3 @@ func (s *Solver) Marginals(k int) []float64 { return exp(s.window[k].logM) }
 
 // ActionMarginals returns the relaxation's distribution of the action at that step.
 func (s *Solver) ActionMarginals(k int) []float64 { return exp(s.window[k].logQ) }
-
-func vector(n int) []float64 { return make([]float64, n) }

@@ -1,7 +1,6 @@
 package concave_test
 
 import (
-	"context"
 	"math"
 	"strconv"
 	"testing"
@@ -11,14 +10,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
-
-func solve(t *testing.T, m *mdp.Factored, s *infer.Settings) (*concave.Solver, infer.Stop) {
-	t.Helper()
-	g, x := graphtest.Compile(t, m, s)
-	solver := concave.New(g, s)
-	_, stop := solver.Solve(t.Context(), x, 0)
-	return solver, stop
-}
 
 // Upper is the least of all the iterates so far, so checking it at the end checks each of them.
 func TestUpperIsNeverBelowTheOptimum(t *testing.T) {
@@ -35,8 +26,8 @@ func TestUpperIsNeverBelowTheOptimum(t *testing.T) {
 			m := graphtest.Random(seed, graphtest.Shape{Variables: 4, Values: 2, Parents: 2, Actions: 3, Rough: seed%2 == 1})
 			s := graphtest.Settings(c.kind, c.lambda, 4)
 			s.Discount, s.MaxIterations, s.ClusterSize, s.Lookahead = c.discount, 1+int(seed*seed*2), 1+int(seed%3)*2, int(seed%4/3*2)
-			solver, _ := solve(t, m, s)
-			want := (&graphtest.Brute{Model: m, Settings: s}).Value()
+			solver, _ := graphtest.Solve(t, concave.New, m, s)
+			want := graphtest.Optimum(m, s)
 			if got := solver.Upper(); !(got >= want-1e-12) || got > concave.Ceiling(m, s) {
 				t.Errorf("%v, seed %d: upper %v, optimum %v, ceiling %v", c, seed, got, want, concave.Ceiling(m, s))
 			}
@@ -44,30 +35,22 @@ func TestUpperIsNeverBelowTheOptimum(t *testing.T) {
 	}
 }
 
-func TestHeuristicIsAdmissible(t *testing.T) {
+func TestUpperHoldsFromEveryStateAndStep(t *testing.T) {
 	models := []*mdp.Factored{graphtest.Road(12)}
 	for seed := range uint64(4) {
 		models = append(models, graphtest.Random(seed, graphtest.Shape{Variables: 4, Values: 2, Parents: 2, Actions: 2, Rough: true}))
 	}
 	for i, m := range models {
 		s := graphtest.Settings(infer.Planning, float64(i%2), 3)
-		s.MaxIterations = 60
+		s.MaxIterations = 20
 		g, _ := graphtest.Compile(t, m, s)
-		solver, _ := solve(t, m, s)
-		brute := &graphtest.Brute{Model: m, Settings: s}
-		var visit func(step int, state mdp.State)
-		visit = func(step int, state mdp.State) {
+		solver, brute := concave.New(g, s), &graphtest.Brute{Model: m, Settings: s}
+		brute.Walk(func(step int, state mdp.State) {
 			x, _ := g.Encode(state)
-			if got, want := solver.Heuristic(step, x), brute.V(step, state); !(got >= want-1e-12) || !solver.Covers(step, x) {
-				t.Fatalf("model %d, step %d, state %v: heuristic %v, value %v", i, step, state, got, want)
+			if solver.Solve(t.Context(), x, step); !(solver.Upper() >= brute.V(step, state)-1e-12) {
+				t.Fatalf("model %d, step %d, state %v: upper %v, value %v", i, step, state, solver.Upper(), brute.V(step, state))
 			}
-			for a := 0; a < 2 && step < s.Horizon; a++ {
-				for _, o := range brute.Outcomes(state, a) {
-					visit(step+1, o.Next)
-				}
-			}
-		}
-		visit(0, m.Initial())
+		})
 	}
 }
 
@@ -77,9 +60,9 @@ func TestOneClusterIsExact(t *testing.T) {
 			m := graphtest.Random(seed, graphtest.Shape{Variables: 3, Values: 2, Parents: 2, Actions: 3, Rough: seed%2 == 1})
 			s := graphtest.Settings(infer.Planning, lambda, int(seed%5))
 			s.ClusterSize, s.Discount = 8, 1-float64(seed%3)/8
-			solver, stop := solve(t, m, s)
+			solver, stop := graphtest.Solve(t, concave.New, m, s)
 			s.Lambda = math.Round(lambda*1e6) / 1e6 // brute force has no digits to spare for 1e-12
-			want := (&graphtest.Brute{Model: m, Settings: s}).Value()
+			want := graphtest.Optimum(m, s)
 			if got := solver.Upper(); !(math.Abs(got-want) < 1e-9) || stop != infer.Converged {
 				t.Errorf("λ %v, seed %d: upper %v (%s), optimum %v", lambda, seed, got, stop, want)
 			}
@@ -90,8 +73,8 @@ func TestOneClusterIsExact(t *testing.T) {
 // One factor sees the whole state that matters to the action, so the relaxation loses nothing.
 func TestConvergesWhereTheRelaxationIsTight(t *testing.T) {
 	m, s := graphtest.Road(12), graphtest.Settings(infer.Planning, 0, 2)
-	solver, stop := solve(t, m, s)
-	if got, want := solver.Upper(), (&graphtest.Brute{Model: m, Settings: s}).Value(); !(math.Abs(got-want) < 1e-3) || stop != infer.Converged {
+	solver, stop := graphtest.Solve(t, concave.New, m, s)
+	if got, want := solver.Upper(), graphtest.Optimum(m, s); !(math.Abs(got-want) < 1e-3) || stop != infer.Converged {
 		t.Errorf("upper %v (%s), optimum %v", got, stop, want)
 	}
 }
@@ -127,7 +110,7 @@ func TestApproachesTheLinearProgram(t *testing.T) {
 	}
 	s := graphtest.Settings(infer.Planning, 0, steps)
 	s.MaxIterations = 200
-	if solver, _ := solve(t, m, s); !(solver.Upper() >= want-1e-9 && solver.Upper() < 1.005*want) {
+	if solver, _ := graphtest.Solve(t, concave.New, m, s); !(solver.Upper() >= want-1e-9 && solver.Upper() < 1.005*want) {
 		t.Errorf("upper %v, and the linear program's optimum is %v", solver.Upper(), want)
 	}
 }
@@ -136,15 +119,15 @@ func TestNoHorizon(t *testing.T) {
 	m := graphtest.Random(2, graphtest.Shape{Variables: 2, Values: 2, Parents: 2, Actions: 2})
 	s, long := graphtest.Settings(infer.Planning, 0, infer.Infinite), graphtest.Settings(infer.Planning, 0, 150)
 	s.Discount, long.Discount, s.ClusterSize = 0.8, 0.8, 4
-	want := (&graphtest.Brute{Model: m, Settings: long}).Value()
+	want := graphtest.Optimum(m, long)
 	for lookahead, slack := range map[int]float64{0: 0.002, 3: 10} {
 		s.Lookahead = lookahead
-		if solver, _ := solve(t, m, s); !(solver.Upper() >= want && solver.Upper() < want+slack) {
+		if solver, _ := graphtest.Solve(t, concave.New, m, s); !(solver.Upper() >= want && solver.Upper() < want+slack) {
 			t.Errorf("look-ahead %d: upper %v, optimum %v", lookahead, solver.Upper(), want)
 		}
 	}
 	s.Discount, s.Lookahead = 1, 0
-	if solver, _ := solve(t, m, s); !math.IsInf(solver.Upper(), 1) {
+	if solver, _ := graphtest.Solve(t, concave.New, m, s); !math.IsInf(solver.Upper(), 1) {
 		t.Errorf("upper %v on a sum with no end", solver.Upper())
 	}
 }
@@ -152,10 +135,9 @@ func TestNoHorizon(t *testing.T) {
 func TestInterruptedSolveFallsBackOnTheCeiling(t *testing.T) {
 	m, s := graphtest.Road(12), graphtest.Settings(infer.Planning, 0, 4)
 	g, x := graphtest.Compile(t, m, s)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	ctx := graphtest.Cancelled()
 	solver := concave.New(g, s)
-	if _, stop := solver.Solve(ctx, x, 0); stop != infer.Cancelled || solver.Upper() != 22 || solver.Heuristic(1, x) != 16.5 {
-		t.Errorf("stop %s, upper %v, heuristic %v", stop, solver.Upper(), solver.Heuristic(1, x))
+	if _, stop := solver.Solve(ctx, x, 0); stop != infer.Cancelled || solver.Upper() != 22 {
+		t.Errorf("stop %s, upper %v", stop, solver.Upper())
 	}
 }

@@ -47,7 +47,7 @@ func (s *Solver) prove(ctx context.Context) bool {
 		}
 		s.centre(k)
 	}
-	if upper := s.at(s.window[0].trial, s.start); upper < s.upper {
+	if upper := s.atStart(s.window[0].trial); upper < s.upper {
 		s.upper = upper
 		for _, at := range s.window {
 			at.trial, at.proven = at.proven, at.trial
@@ -81,11 +81,11 @@ func (s *Solver) bestByClass(k int, f *graph.Factor) {
 func (s *Solver) shareSlack() float64 {
 	w, factors := s.work, s.graph.Step.Factors
 	if s.temperature > 0 { // every action counts towards a soft maximum, so none has slack
-		common := s.totals()
+		common := s.graph.Step.SumByAction(w.total, s.cost, w.lead)
 		floats.AddScaledTo(w.total, s.logWeight, 1/s.temperature, w.total)
 		return common + s.temperature*vec.LogSumExp(w.total)
 	}
-	s.totals()
+	s.graph.Step.SumByAction(w.total, s.cost, w.lead)
 	leader := floats.MaxIdx(w.total)
 	// A factor can use an action's slack unless it puts that action in the leader's class.
 	users, everywhere := w.mass, 0.0
@@ -111,7 +111,7 @@ func (s *Solver) shareSlack() float64 {
 	for i := range factors {
 		s.takeSlack(&factors[i], share, leader)
 	}
-	return s.totals() + floats.Max(w.total)
+	return s.graph.Step.SumByAction(w.total, s.cost, w.lead) + floats.Max(w.total)
 }
 
 // takeSlack raises each class's κ by the least share of any action in it.
@@ -129,18 +129,6 @@ func (s *Solver) takeSlack(f *graph.Factor, share []float64, leader int) {
 		f.EachAction(len(share), func(a int, class int32) { least[class] = min(least[class], share[a]) })
 	}
 	floats.Add(f.ClassesOf(s.work.lead), least)
-}
-
-// totals computes Cost + Σ κ for each action, less a common part, which it returns.
-func (s *Solver) totals() (common float64) {
-	w := s.work
-	copy(w.total, s.cost)
-	for i := range s.graph.Step.Factors {
-		f := &s.graph.Step.Factors[i]
-		f.AddByAction(w.total, f.ClassesOf(w.lead))
-		common += f.ClassesOf(w.lead)[0]
-	}
-	return common
 }
 
 // tighten lowers a factor's δ as far as its κ allows, and adds them to value. It returns max (θ - Σ δ - κ).

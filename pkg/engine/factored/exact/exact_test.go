@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -51,24 +50,6 @@ var kinds = []struct {
 	{infer.MaxEnt, 0}, {infer.Marginal, 0.5}, {infer.Marginal, 300}, {infer.MarginalUniform, 2}, {infer.MAP, 1.5},
 }
 
-// walk visits every state that can be reached at every step.
-func walk(brute *graphtest.Brute, visit func(step int, state mdp.State)) {
-	layer := []mdp.State{brute.Model.Initial()}
-	for step := range brute.Settings.Horizon {
-		var next []mdp.State
-		for _, state := range layer {
-			visit(step, state)
-			for a := range brute.Model.Controls[0].Values.Count {
-				for _, o := range brute.Outcomes(state, a) {
-					next = append(next, o.Next)
-				}
-			}
-		}
-		slices.SortFunc(next, slices.Compare)
-		layer = slices.CompactFunc(next, slices.Equal)
-	}
-}
-
 func TestValuesAndActionsMatchBruteForce(t *testing.T) {
 	for i, m := range models() {
 		for _, k := range kinds {
@@ -80,7 +61,7 @@ func TestValuesAndActionsMatchBruteForce(t *testing.T) {
 				t.Fatalf("model %d, %v: value %v in [%v, %v], want %v", i, k, *r.Value, *r.Lower, *r.Upper, brute.Value())
 			}
 			restored := Restore(m, s, solved.Snapshot())
-			walk(brute, func(step int, state mdp.State) {
+			brute.Walk(func(step int, state mdp.State) {
 				action, err := restored.Act(context.Background(), state, step, nil, 0)
 				if err != nil || !restored.Covers(state, step) {
 					t.Fatalf("model %d, %v: state %v at %d: %v", i, k, state, step, err)
@@ -108,7 +89,7 @@ func TestOpenLoopIsTheBestSequence(t *testing.T) {
 			}
 			// At the last step, planning again is planning.
 			restored, brute := Restore(m, s, solved.Snapshot()), &graphtest.Brute{Model: m, Settings: s}
-			walk(brute, func(step int, state mdp.State) {
+			brute.Walk(func(step int, state mdp.State) {
 				action, err := restored.Act(context.Background(), state, step, nil, time.Minute)
 				if err != nil || step == 2 && !near(brute.Q(step, state, int(action[0])), brute.V(step, state)) {
 					t.Errorf("model %d, λ %v: state %v at %d takes %v (%v)", i, lambda, state, step, action, err)
@@ -152,7 +133,7 @@ func TestLongHorizonsEndEarly(t *testing.T) {
 				t.Errorf("%v, γ %v: %+v, value %v, want %v", kinds[k], discount, r, *r.Value, brute.Value())
 			}
 			restored := Restore(m, s, solved.Snapshot())
-			walk(brute, func(step int, state mdp.State) {
+			brute.Walk(func(step int, state mdp.State) {
 				action, _ := restored.Act(t.Context(), state, step, nil, 0)
 				if a := int(action[0]); brute.Q(step, state, a) < brute.Q(step, state, 1-a)-1e-9 {
 					t.Fatalf("%v, γ %v: state %v at %d takes %d", kinds[k], discount, state, step, a)

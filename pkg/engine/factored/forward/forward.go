@@ -6,9 +6,9 @@
 //
 // where x is the parents of factor f, and each expectation is over the actions allowed there.
 //
-// [Solver.Rollout] values each first action by F under a random policy afterwards, as ARollout does.
-// [Solver.Optimise] climbs the gradient of F in π, as SOGBOFA does, which approximates marginal MAP: the best
-// plan that is fixed in advance. F is an estimate, never a bound. On a graph of one cluster it is the true
+// For planning it values each first action by F under a random policy afterwards, as ARollout does. For
+// marginal MAP, the best plan that is fixed in advance, it climbs the gradient of F in π, as SOGBOFA does.
+// F is an estimate, never a bound. On a graph of one cluster it is the true
 // value of a fixed plan.
 package forward
 
@@ -25,18 +25,20 @@ import (
 
 // Solver holds the marginals of a window of steps. It serves one goroutine.
 type Solver struct {
-	graph    *graph.Graph
-	settings *infer.Settings
-	lambda   float64
-	tables   [2][]table // of a decision, and of the terminal rewards
-	cost     []float64  // by action; 0 where it is never allowed
-	scale    float64    // more than any two plans differ by
+	graph              *graph.Graph
+	settings           *infer.Settings
+	lambda             float64
+	openLoop           bool // the policy is a plan, which cannot draw again where its action is barred
+	decision, terminal []table
+	cost               []float64 // by action; 0 where it is never allowed
+	scale              float64   // more than any two plans differ by
 
 	window []*step // one for each decision
 	final  *step
 	t      int
 	start  graph.State
 	first  []float64 // by action: -Inf if it is barred at the start
+	q      []float64 // by action: see ActionValues
 	work   workspace
 }
 
@@ -44,12 +46,16 @@ type Solver struct {
 type step struct {
 	policy, gradient, trial, saved []float64 // by action
 	marginals                      []float64 // by value
+	worth                          float64   // its term of F at the last pass, without the discount
 }
 
 // New returns a solver on a graph that is not Relaxed.
 func New(g *graph.Graph, s *infer.Settings) *Solver {
-	solver := &Solver{graph: g, settings: s, lambda: workingLambda(s.Lambda, g.Unit), first: vector(g.Actions), work: newWorkspace(g)}
-	solver.tables = [2][]table{newTables(&g.Step, solver.lambda), newTables(&g.Final, solver.lambda)}
+	lambda := workingLambda(s.Lambda, g.Unit)
+	solver := &Solver{
+		graph: g, settings: s, lambda: lambda, openLoop: s.Inference == infer.MMAP,
+		decision: newTables(&g.Step, lambda), terminal: newTables(&g.Final, lambda), first: vector(g.Actions), work: newWorkspace(g),
+	}
 	solver.scale = 2 * float64(g.Window(s, 0)+1) * max(g.Span(), g.Unit)
 	solver.cost = slices.Clone(g.Cost)
 	for a, cost := range g.Cost {
@@ -63,7 +69,47 @@ func New(g *graph.Graph, s *infer.Settings) *Solver {
 
 func (s *Solver) newStep() *step {
 	n := s.graph.Actions
-	return &step{vector(n), vector(n), vector(n), vector(n), vector(s.graph.Values)}
+	return &step{policy: vector(n), gradient: vector(n), trial: vector(n), saved: vector(n), marginals: vector(s.graph.Values)}
+}
+
+// Solve plans from state x at step t. It counts gradient steps for a plan, and otherwise 1 once it has made a pass.
+func (s *Solver) Solve(ctx context.Context, x graph.State, t int) (iterations int, stop infer.Stop) {
+	kept := s.moveTo(x, t)
+	if !s.openLoop {
+		return s.rollOut(ctx)
+	}
+	iterations, stop = s.optimise(ctx, kept)
+	if s.q = slices.Repeat([]float64{math.Inf(-1)}, s.graph.Actions); s.Steps() > 0 {
+		s.q[floats.MaxIdx(s.window[0].policy)] = 0
+	}
+	return iterations, stop
+}
+
+// ActionValues fills dst with numbers that rank the actions. They hold only for the state and the step last solved from.
+func (s *Solver) ActionValues(_ int, _ graph.State, dst []float64) { copy(dst, s.q) }
+
+// Plan returns marginal MAP's action at each step of the window, and nil for planning.
+func (s *Solver) Plan() (actions []int) {
+	for k := 0; s.openLoop && k < s.Steps(); k++ {
+		actions = append(actions, floats.MaxIdx(s.window[k].policy))
+	}
+	return actions
+}
+
+// Value returns F for the policy that the last solve left, and brings the marginals up to date with it. It is
+// NaN if ctx ends first, and -Inf for a plan that must avoid barred actions and seems not to.
+func (s *Solver) Value(ctx context.Context) float64 {
+	switch value, ok := s.evaluate(ctx); {
+	case !ok:
+		return math.NaN()
+	case value.ruined:
+		return math.Inf(-1)
+	}
+	worths := vector(s.Steps() + 1)
+	for k := range worths {
+		worths[k] = s.at(k).worth
+	}
+	return graph.Total(s.settings, s.t, worths)
 }
 
 // Steps returns the number of decisions that the last solve looked ahead.
@@ -78,8 +124,8 @@ func (s *Solver) Bytes() int64 {
 // k may be Steps.
 func (s *Solver) Marginals(k int) []float64 { return slices.Clone(s.at(k).marginals) }
 
-// ActionMarginals returns the distribution of the action k steps into the window: after Rollout, the best
-// first action and then the random policy, and after Optimise, the plan.
+// ActionMarginals returns the distribution of the action k steps into the window: the plan, or else the
+// best first action and then the random policy.
 func (s *Solver) ActionMarginals(k int) []float64 { return slices.Clone(s.window[k].policy) }
 
 func (s *Solver) at(k int) *step {
@@ -117,46 +163,6 @@ func (s *Solver) randomise(k int) {
 		}
 	}
 	floats.Scale(1/max(floats.Sum(policy), 1e-300), policy)
-}
-
-// Rollout returns the estimated value of each first action from state x at step t, with random actions
-// afterwards, and -Inf for one that is barred. That takes a pass for each action. If ctx ends first, it
-// returns what one pass and its gradient say of them all, or failing that their rewards.
-func (s *Solver) Rollout(ctx context.Context, x graph.State, t int) (q []float64, stop infer.Stop) {
-	s.moveTo(x, t)
-	q = slices.Clone(s.first)
-	for k := range s.window {
-		s.randomise(k)
-	}
-	value, ok := s.evaluate(ctx, false)
-	if ok && len(s.window) == 0 {
-		return slices.Repeat([]float64{value.objective}, len(q)), infer.Converged
-	}
-	if !ok || !s.differentiate(ctx, false) {
-		return q, infer.Interrupted(ctx)
-	}
-	first := s.window[0]
-	mean := floats.Dot(first.policy, first.gradient)
-	for a := range q {
-		if !math.IsInf(q[a], -1) {
-			q[a] = value.objective + first.gradient[a] - mean
-		}
-	}
-	refined := slices.Clone(q)
-	for a := range refined {
-		if math.IsInf(q[a], -1) {
-			continue
-		}
-		choose(first.policy, a)
-		if value, ok = s.evaluate(ctx, false); !ok {
-			choose(first.policy, floats.MaxIdx(q))
-			return q, infer.Interrupted(ctx)
-		}
-		refined[a] = value.objective
-	}
-	choose(first.policy, floats.MaxIdx(refined))
-	s.evaluate(ctx, false)
-	return refined, infer.Converged
 }
 
 func choose(policy []float64, a int) {

@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
@@ -24,54 +23,43 @@ const (
 	firstStep, shortestStep, longestStep = 0.25, 1e-3, 64
 )
 
-// Plan is a sequence of actions that is fixed in advance.
-type Plan struct {
-	Actions []int // one for each step of the window
-	// Value is its estimated objective. It is -Inf if it must avoid barred actions and seems not to, or if
-	// there was no time to value any plan.
-	Value      float64
-	Iterations int
-	Stop       infer.Stop // Converged if fresh starts stopped finding better plans, which proves nothing
-}
-
-// ascent is one call of Optimise.
+// ascent is one search for a plan.
 type ascent struct {
 	*Solver
-	ctx   context.Context
-	best  Plan
-	score float64 // best's objective, with a finite price for barred actions
+	ctx        context.Context
+	best       []int   // the action at each step of the window
+	score      float64 // its objective, with a finite price for barred actions
+	iterations int
+	stop       infer.Stop
 }
 
-// Optimise searches for the best fixed plan from state x at step t, by projected gradient ascent on the action
-// marginals from several starts. The first start is the last plan, shifted, if that was made at this step or an
-// earlier one.
-func (s *Solver) Optimise(ctx context.Context, x graph.State, t int) Plan {
-	kept := s.moveTo(x, t)
-	o := &ascent{Solver: s, ctx: ctx, score: math.Inf(-1), best: Plan{Actions: make([]int, len(s.window)), Value: math.Inf(-1)}}
+// optimise leaves the best plan that it finds as the policy, by projected gradient ascent on the action marginals
+// from several starts. The first start is the last plan, if that was kept. Converged means that fresh starts
+// stopped finding better plans, which proves nothing.
+func (s *Solver) optimise(ctx context.Context, kept bool) (iterations int, stop infer.Stop) {
+	o := &ascent{Solver: s, ctx: ctx, score: math.Inf(-1), best: make([]int, len(s.window))}
 	for k, at := range s.window {
 		if !kept || !s.allowed(k, floats.MaxIdx(at.policy)) {
 			s.randomise(k)
 		}
-		o.best.Actions[k] = floats.MaxIdx(at.policy)
+		o.best[k] = floats.MaxIdx(at.policy)
 	}
-	random := rand.New(rand.NewPCG(s.settings.Seed, uint64(t)))
+	random := rand.New(rand.NewPCG(s.settings.Seed, uint64(s.t)))
 	patience := min(max(patientWork/(s.graph.Entries()*len(s.window)+1), leastPatience), mostPatience)
 	if o.round(); !kept {
 		o.repeatEach()
 	}
-	for failures := 0; failures < patience && o.best.Stop == ""; failures++ {
+	for failures := 0; failures < patience && o.stop == ""; failures++ {
 		before := o.score
 		if o.climb(); o.score > before+s.settings.Tolerance {
 			failures = 0
 		}
 		o.scatter(random)
 	}
-	for k, a := range o.best.Actions {
+	for k, a := range o.best {
 		choose(s.window[k].policy, a)
 	}
-	s.evaluate(ctx, true)
-	o.best.Stop = cmp.Or(o.best.Stop, infer.Converged)
-	return o.best
+	return o.iterations, cmp.Or(o.stop, infer.Converged)
 }
 
 // repeatEach values the plans that repeat one action, if those are few. They lie in corners that a climb from the
@@ -104,28 +92,28 @@ func (o *ascent) scatter(random *rand.Rand) {
 			}
 		}
 		floats.Scale((1-share)/max(floats.Sum(at.policy), 1e-300), at.policy)
-		at.policy[o.best.Actions[k]] += share
+		at.policy[o.best[k]] += share
 	}
 }
 
 // running reports whether the search may go on, and otherwise records why not.
 func (o *ascent) running() bool {
-	o.best.Stop = infer.Interrupted(o.ctx)
-	if limit := o.settings.MaxIterations; o.best.Stop == "" && limit > 0 && o.best.Iterations >= limit {
-		o.best.Stop = infer.IterationLimit
+	o.stop = infer.Interrupted(o.ctx)
+	if limit := o.settings.MaxIterations; o.stop == "" && limit > 0 && o.iterations >= limit {
+		o.stop = infer.IterationLimit
 	}
-	return o.best.Stop == ""
+	return o.stop == ""
 }
 
 // climb ascends from the current marginals.
 func (o *ascent) climb() {
 	length := firstStep
 	for i := 1; i <= climbLength && length >= shortestStep && o.running(); i++ {
-		here, ok := o.evaluate(o.ctx, true)
-		if !ok || !o.differentiate(o.ctx, true) {
+		here, ok := o.evaluate(o.ctx)
+		if !ok || !o.differentiate(o.ctx) {
 			continue
 		}
-		o.best.Iterations++
+		o.iterations++
 		if length = o.step(here.objective, length); i%roundEvery == 0 {
 			o.round()
 		}
@@ -154,7 +142,7 @@ func (o *ascent) step(value, length float64) float64 {
 			}
 			project(at.policy)
 		}
-		if there, ok := o.evaluate(o.ctx, true); ok && there.objective > value {
+		if there, ok := o.evaluate(o.ctx); ok && there.objective > value {
 			return min(2*length, longestStep)
 		}
 	}
@@ -190,15 +178,8 @@ func (o *ascent) round() {
 		choose(at.trial, floats.MaxIdx(at.policy))
 		at.policy, at.trial = at.trial, at.policy
 	}
-	value, ok := o.evaluate(o.ctx, true)
-	if ok && value.objective > o.score {
-		o.score, o.best.Value = value.objective, value.objective
-		if value.barred && o.lambda <= 0 {
-			o.best.Value = math.Inf(-1)
-		}
-		for k, at := range o.window {
-			o.best.Actions[k] = floats.MaxIdx(at.policy)
-		}
+	if value, ok := o.evaluate(o.ctx); ok && value.objective > o.score {
+		o.score, o.best = value.objective, o.Plan()
 	}
 	for _, at := range o.window {
 		at.policy, at.trial = at.trial, at.policy

@@ -37,14 +37,14 @@ func newWorkspace(g *graph.Graph) workspace {
 // estimate is the result of a pass.
 type estimate struct {
 	objective float64
-	barred    bool // some action was taken where it may be barred
+	ruined    bool // a plan takes an action where it may be barred, and at this λ that is worth -Inf
 }
 
 func (s *Solver) tablesAt(k int) []table {
 	if k == len(s.window) {
-		return s.tables[1]
+		return s.terminal
 	}
-	return s.tables[0]
+	return s.decision
 }
 
 // masses returns the probability of each of a factor's leaves at a step, and two sums over them: of allowed
@@ -61,7 +61,7 @@ func (s *Solver) masses(f *table, at *step) (mass []float64, allowed, payoff flo
 
 // evaluate carries the marginals through the window under its policy. A fixed plan pays for meeting a barred
 // action, while a random policy just draws again. It returns false if ctx ended first.
-func (s *Solver) evaluate(ctx context.Context, fixed bool) (estimate, bool) {
+func (s *Solver) evaluate(ctx context.Context) (estimate, bool) {
 	var total estimate
 	discount := 1.0
 	for k := 0; k <= len(s.window); k++ {
@@ -78,9 +78,9 @@ func (s *Solver) evaluate(ctx context.Context, fixed bool) (estimate, bool) {
 			} else {
 				sum += f.shift + math.Log(max(payoff, 1e-300)/allowed)/s.lambda
 			}
-			if fixed && allowed < 1-1e-9 {
+			if s.openLoop && allowed < 1-1e-9 {
 				price, _ := s.price(allowed)
-				sum, total.barred = sum+price, true
+				sum, total.ruined = sum+price, s.lambda <= 0
 			}
 			if f.Child >= 0 {
 				next := s.graph.ChildOf(&f.Factor, s.at(k+1).marginals)
@@ -88,6 +88,7 @@ func (s *Solver) evaluate(ctx context.Context, fixed bool) (estimate, bool) {
 				floats.Scale(1/max(floats.Sum(next), 1e-300), next)
 			}
 		}
+		at.worth = sum
 		total.objective += discount * sum
 		discount *= s.settings.Discount
 	}
@@ -106,7 +107,7 @@ func (s *Solver) price(allowed float64) (price, slope float64) {
 
 // differentiate fills each step's gradient, for the marginals that evaluate left. The gradient of step k is in
 // that step's own units, without the discount γ^k. It returns false if ctx ended first.
-func (s *Solver) differentiate(ctx context.Context, fixed bool) bool {
+func (s *Solver) differentiate(ctx context.Context) bool {
 	w := &s.work
 	for k := len(s.window); k >= 0; k-- {
 		if ctx.Err() != nil {
@@ -116,7 +117,7 @@ func (s *Solver) differentiate(ctx context.Context, fixed bool) bool {
 		copy(at.gradient, s.cost)
 		clear(w.earlier)
 		for i := range tables {
-			s.leafGains(&tables[i], k, fixed)
+			s.leafGains(&tables[i], k)
 			s.pullBack(&tables[i], at)
 		}
 		floats.ScaleTo(w.adjoint, s.settings.Discount, w.earlier)
@@ -125,7 +126,7 @@ func (s *Solver) differentiate(ctx context.Context, fixed bool) bool {
 }
 
 // leafGains computes the gradient in each leaf's mass.
-func (s *Solver) leafGains(f *table, k int, fixed bool) {
+func (s *Solver) leafGains(f *table, k int) {
 	w := &s.work
 	_, allowed, payoff := s.masses(f, s.at(k))
 	// The weight that the child's marginal is divided by, and the slopes in the two sums.
@@ -134,7 +135,7 @@ func (s *Solver) leafGains(f *table, k int, fixed bool) {
 		weight = max(payoff, 1e-300)
 		byPayoff, byAllowed = 1/(weight*s.lambda), -1/(allowed*s.lambda)
 	}
-	if fixed {
+	if s.openLoop {
 		_, slope := s.price(allowed)
 		byAllowed += slope
 	}

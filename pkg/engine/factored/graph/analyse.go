@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/disjoint"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 )
@@ -36,55 +37,51 @@ func (c *compiler) oneHot(ctx context.Context, kept []bool) []atom {
 // tied returns the smallest clusters whose next values are independent given the state and the action,
 // and of which no reward term reads the next values of two.
 func (c *compiler) tied(kept []bool, groups []atom) [][]atom {
-	m := c.model
-	leader := make([]int, len(m.Variables)+len(m.Noises)) // the variables, then the noises
-	for i := range leader {
-		leader[i] = i
-	}
-	find := func(i int) int {
-		for leader[i] != i {
-			leader[i] = leader[leader[i]]
-			i = leader[i]
-		}
-		return i
-	}
-	tie := func(first int, roots ...expr.ID) {
-		for _, v := range c.support(roots...) {
-			i := int(v.Index)
-			if v.Role == expr.Noise {
-				i += len(m.Variables)
-			} else if v.Role != expr.Next {
-				continue
-			}
-			if first < 0 {
-				first = i
-			}
-			leader[find(i)] = find(first)
-		}
-	}
 	atoms := c.atoms(kept, groups)
+	sets, position := c.drawnTogether(atoms), map[int]int{}
+	var clusters [][]atom
+	for _, a := range atoms {
+		leader := sets.Leader(int(a.members[0]))
+		if _, ok := position[leader]; !ok {
+			position[leader] = len(clusters)
+			clusters = append(clusters, nil)
+		}
+		clusters[position[leader]] = append(clusters[position[leader]], a)
+	}
+	return clusters
+}
+
+// drawnTogether joins the variables, and after them the noises, that one atom or one reward term draws on.
+func (c *compiler) drawnTogether(atoms []atom) disjoint.Sets {
+	m := c.model
+	sets := disjoint.New(len(m.Variables) + len(m.Noises))
+	join := func(elements []int) {
+		for _, i := range elements {
+			sets.Join(i, elements[0])
+		}
+	}
+	draws := func(roots ...expr.ID) (elements []int) {
+		for _, v := range c.support(roots...) {
+			switch v.Role {
+			case expr.Next:
+				elements = append(elements, int(v.Index))
+			case expr.Noise:
+				elements = append(elements, len(m.Variables)+int(v.Index))
+			}
+		}
+		return elements
+	}
 	for _, a := range atoms {
 		for _, j := range a.members {
-			leader[find(int(j))] = find(int(a.members[0]))
-			if len(m.Noises) > 0 {
-				tie(int(j), m.Variables[j].Next...)
+			if sets.Join(int(j), int(a.members[0])); len(m.Noises) > 0 {
+				join(append(draws(m.Variables[j].Next...), int(j)))
 			}
 		}
 	}
 	for _, id := range m.Rewards {
-		tie(-1, id)
+		join(draws(id))
 	}
-	var clusters [][]atom
-	position := map[int]int{}
-	for _, a := range atoms {
-		root := find(int(a.members[0]))
-		if _, ok := position[root]; !ok {
-			position[root] = len(clusters)
-			clusters = append(clusters, nil)
-		}
-		clusters[position[root]] = append(clusters[position[root]], a)
-	}
-	return clusters
+	return sets
 }
 
 // atoms returns the groups, then each kept variable that is in none.

@@ -30,6 +30,18 @@ func (f *Factor) AddByAction(total, byClass []float64) {
 	}
 }
 
+// SumByAction sets each action's total to its cost plus what byClass holds for it in every factor, less a part
+// that is common to all actions, which it returns.
+func (s *Stage) SumByAction(total, cost, byClass []float64) (common float64) {
+	copy(total, cost)
+	for i := range s.Factors {
+		own := s.Factors[i].ClassesOf(byClass)
+		s.Factors[i].AddByAction(total, own)
+		common += own[0]
+	}
+	return common
+}
+
 // SumByClass fills dst with the sum of weight, which is by action and adds up to whole, over each class.
 func (f *Factor) SumByClass(dst, weight []float64, whole float64) {
 	clear(dst)

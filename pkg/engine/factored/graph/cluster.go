@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"context"
 	"slices"
 )
 
@@ -32,7 +33,7 @@ type merger struct {
 }
 
 // cluster returns the clusters that the options ask for, starting from g's variables.
-func (c *compiler) cluster(g *Graph) [][]atom {
+func (c *compiler) cluster(ctx context.Context, g *Graph) [][]atom {
 	m := newMerger(g)
 	entries := g.Entries() + g.Final.Total.Outcomes
 	m.maxSize, m.room = float64(c.options.ClusterSize), float64(c.capacity()-entries)
@@ -50,7 +51,7 @@ func (c *compiler) cluster(g *Graph) [][]atom {
 	case states <= m.maxSize && states*outcomes*float64(g.Actions) <= whole:
 		return [][]atom{slices.Concat(m.atoms...)}
 	default:
-		for merged := true; merged; {
+		for merged := true; merged && ctx.Err() == nil; {
 			merged = m.round()
 		}
 	}

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -85,13 +84,13 @@ func Compile(ctx context.Context, m *mdp.Factored, o Options) (*Graph, error) {
 	groups := c.oneHot(ctx, kept)
 	g, err := c.build(ctx, c.tied(kept, groups))
 	var tooLarge *mdp.InputError
-	if errors.As(err, &tooLarge) && len(groups) > 0 {
+	if errors.As(err, &tooLarge) && len(groups) > 0 { // as Booleans the members may have smaller tables
 		g, err = c.build(ctx, c.tied(kept, nil))
 	}
 	if err != nil {
 		return nil, err
 	}
-	clusters := c.cluster(g)
+	clusters := c.cluster(ctx, g)
 	if len(clusters) == len(g.Variables) {
 		return g, nil
 	}
@@ -138,26 +137,12 @@ func (c *compiler) build(ctx context.Context, clusters [][]atom) (*Graph, error)
 		final = append(final, f)
 	}
 	g.Step, g.Final, g.Relaxed = newStage(step, g.Variables), newStage(final, g.Variables), c.relaxed
-	g.Unit = c.unit(g)
+	g.Unit = g.unit()
 	return g, nil
 }
 
-// unit returns the range of the widest reward term. Intervals may overstate it, so the tables cap it.
-func (c *compiler) unit(g *Graph) float64 {
-	ranges, widest := c.model.Exprs.Bounds(nil), 0.0
-	for _, id := range slices.Concat(c.model.Rewards, c.model.TerminalRewards) {
-		if r := ranges[id]; r.Hi > r.Lo {
-			widest = max(widest, r.Hi-r.Lo)
-		}
-	}
-	return cmp.Or(min(widest, g.Span()), 1)
-}
-
 func (c *compiler) setVariables(g *Graph, clusters [][]atom) error {
-	c.clusterOf = make([]int, len(c.model.Variables))
-	for i := range c.clusterOf {
-		c.clusterOf[i] = -1
-	}
+	c.clusterOf = slices.Repeat([]int{-1}, len(c.model.Variables))
 	for j, atoms := range clusters {
 		size := 1.0
 		for _, a := range atoms {

@@ -16,8 +16,6 @@
 package graph
 
 import (
-	"math"
-
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -141,9 +139,6 @@ func (f *Factor) Literals(leaf int) []int32 { return f.Path[f.PathStart[leaf]:f.
 // Model returns what the graph was compiled from.
 func (g *Graph) Model() *mdp.Factored { return g.model }
 
-// Exact reports whether the graph is a chain, on which the approximate methods lose nothing.
-func (g *Graph) Exact() bool { return len(g.Variables) <= 1 && !g.Relaxed }
-
 // Entries counts the numbers in one step's tables.
 func (g *Graph) Entries() int { return g.Step.Total.Outcomes }
 
@@ -152,52 +147,6 @@ func (g *Graph) Bytes() int64 {
 	const leafBytes, outcomeBytes = 28, 36
 	return int64(leafBytes*(g.Step.Total.Leaves+g.Final.Total.Leaves) +
 		outcomeBytes*(g.Step.Total.Outcomes+g.Final.Total.Outcomes))
-}
-
-// Span bounds the range of a step's reward and the terminal reward together.
-func (g *Graph) Span() float64 {
-	sum := finiteSpan(g.Cost)
-	for _, stage := range []*Stage{&g.Step, &g.Final} {
-		for i := range stage.Factors {
-			sum += finiteSpan(stage.Factors[i].Reward) + finiteSpan(stage.Factors[i].Bonus)
-		}
-	}
-	return sum
-}
-
-func finiteSpan(x []float64) float64 {
-	lo, hi := math.Inf(1), math.Inf(-1)
-	for _, v := range x {
-		if !math.IsInf(v, 0) {
-			lo, hi = min(lo, v), max(hi, v)
-		}
-	}
-	return max(hi-lo, 0)
-}
-
-// Penalised returns weight times each reward, with a finite penalty in place of a bar: that far below
-// the least of the others. Messages then never meet ∞ - ∞.
-func Penalised(reward []float64, weight, penalty float64) []float64 {
-	least := 0.0
-	for _, r := range reward {
-		if !math.IsInf(r, -1) {
-			least = min(least, weight*r)
-		}
-	}
-	scaled := make([]float64, len(reward))
-	for i, r := range reward {
-		scaled[i] = max(weight*r, least-penalty)
-	}
-	return scaled
-}
-
-// Rewards returns the stage's rewards by leaf, each factor's [Penalised].
-func (s *Stage) Rewards(weight, penalty float64) []float64 {
-	all := make([]float64, 0, s.Total.Leaves)
-	for i := range s.Factors {
-		all = append(all, Penalised(s.Factors[i].Reward, weight, penalty)...)
-	}
-	return all
 }
 
 // StageAt returns the stage at position k of a window of decisions: Final after the last.

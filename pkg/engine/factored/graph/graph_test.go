@@ -217,8 +217,7 @@ func TestOneHotGroups(t *testing.T) {
 }
 
 func TestCompileStopsWithItsContext(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	ctx := graphtest.Cancelled()
 	if _, err := graph.Compile(ctx, graphtest.Road(12), graph.Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error %v", err)
 	}

@@ -62,6 +62,7 @@ func finish(sums, shift []float64) {
 // Columns sets dst[x] = Σ_b (table[b·len(dst)+x] + offset[b]).
 func (k *Kernel) Columns(dst, table, offset []float64) {
 	terms, top := k.terms[:len(dst)*len(offset)], k.top[:len(dst)]
+	// ShiftColumns adds two tables, so it is given this one twice, at half the scale.
 	if vec.ShiftColumns(terms, top, table, table, offset, 0.5); k.Hard || len(offset) == 1 {
 		copy(dst, top)
 		return
@@ -87,7 +88,9 @@ func (k *Kernel) Rows(dst, table, offset []float64) {
 func (k *Kernel) Ones(n int) []float64 { return k.ones[:n] }
 
 // Segments sets dst[i] = Σ x[start[i]:start[i+1]].
-func (k *Kernel) Segments(dst, x []float64, start []int32) {
+func (k *Kernel) Segments(dst, x []float64, start []int32) { k.segments(dst, x, start, k.Hard) }
+
+func (k *Kernel) segments(dst, x []float64, start []int32, hard bool) {
 	terms, top := k.terms[:start[len(dst)]], k.top[:len(dst)]
 	for i := range top {
 		m := lowest
@@ -99,7 +102,7 @@ func (k *Kernel) Segments(dst, x []float64, start []int32) {
 		}
 		top[i] = m
 	}
-	if k.Hard {
+	if hard {
 		copy(dst, top)
 		return
 	}
@@ -138,8 +141,7 @@ func (k *Kernel) Scatter(dst, x []float64, index []int32) {
 	finish(dst, top)
 }
 
-// Outcomes fills dst, by leaf, with the reduction of each leaf's outcomes. r.Hard must equal k.Hard
-// unless r.Lambda is 0.
+// Outcomes fills dst, by leaf, with the reduction of each leaf's outcomes. It goes by r.Hard, not k.Hard.
 func (k *Kernel) Outcomes(dst []float64, f *Factor, next []float64, r Reduction) {
 	dst = dst[:f.Leaves]
 	switch {
@@ -157,7 +159,7 @@ func (k *Kernel) Outcomes(dst []float64, f *Factor, next []float64, r Reduction)
 		for o := range terms {
 			terms[o] += r.Lambda * r.Worth(f, int32(o), next)
 		}
-		k.Segments(dst, terms, f.Start)
+		k.segments(dst, terms, f.Start, r.Hard)
 		for leaf := range dst {
 			dst[leaf] /= r.Lambda
 		}

@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -23,10 +25,7 @@ func freeEnv(m *mdp.Factored) *expr.Env {
 	for role, n := range [...]int{
 		expr.State: len(m.Variables), expr.Control: len(m.Controls), expr.Noise: len(m.Noises), expr.Next: len(m.Variables),
 	} {
-		env[role] = make([]int32, n)
-		for i := range env[role] {
-			env[role][i] = expr.Free
-		}
+		env[role] = slices.Repeat([]int32{expr.Free}, n)
 	}
 	return env
 }

@@ -75,17 +75,12 @@ func (a *atom) digit(state mdp.State) int {
 // invariant the graph was built on: compile again with that state as [Options.Start].
 func (g *Graph) Encode(state mdp.State) (State, bool) {
 	x := make(State, len(g.Variables))
-	return x, g.EncodeInto(x, state)
-}
-
-// EncodeInto is Encode into the caller's memory.
-func (g *Graph) EncodeInto(x State, state mdp.State) bool {
 	for j := range g.Variables {
 		if x[j] = g.Variables[j].encode(state); x[j] < 0 {
-			return false
+			return nil, false
 		}
 	}
-	return true
+	return x, true
 }
 
 // Spread turns a distribution for each cluster into one for each of the model's variables. Those that

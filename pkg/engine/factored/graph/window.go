@@ -5,6 +5,9 @@ import (
 	"math"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
@@ -34,8 +37,24 @@ func (g *Graph) Window(s *infer.Settings, t int) int {
 	if s.MemoryLimit > 0 {
 		room = min(room, s.MemoryLimit/(2*stateBytes))
 	}
-	perStep := g.Entries() + g.Step.Total.Slots + g.Actions
-	return max(min(steps, max(int(room)/perStep, 1)), 0)
+	return max(min(steps, max(int(room)/g.StepSize(), 1)), 0)
+}
+
+// StepSize counts the numbers that a solver keeps, and reads in a pass, for one step.
+func (g *Graph) StepSize() int { return g.Entries() + g.Step.Total.Slots + g.Actions }
+
+// Total adds up the worth of each step of a window from step t, and last that of its end, with the discount. Steps
+// of a finite horizon that the window leaves out are each taken to be worth the mean of its middle half.
+func Total(s *infer.Settings, t int, worths []float64) float64 {
+	steps, total, weight := len(worths)-1, 0.0, 1.0
+	for k, worth := range worths {
+		if unseen := s.Horizon - t - steps; k == steps/2 && unseen > 0 {
+			total += weight * structure.Annuity(s.Discount, unseen) * stat.Mean(worths[steps/4:steps-steps/4], nil)
+			weight *= math.Pow(s.Discount, float64(unseen))
+		}
+		total, weight = total+weight*worth, weight*s.Discount
+	}
+	return total
 }
 
 // Clock returns a function that gives the share of the time from now to ctx's deadline that has passed: 0 if it has none.

@@ -11,15 +11,10 @@ import (
 )
 
 // Group is a set of Boolean variables of which at most one is true, such as the cells where a robot may be.
+// If it holds in a state, it holds in every state that can follow.
 type Group struct {
 	Members []int32 // ascending
 	Empty   bool    // whether none may be true
-}
-
-// Holds reports whether state satisfies the group. If it does, so does every state that can follow.
-func (g *Group) Holds(state mdp.State) bool {
-	n := g.count(state)
-	return n == 1 || n == 0 && g.Empty
 }
 
 func (g *Group) count(state mdp.State) (n int32) {

@@ -63,11 +63,6 @@ func TestGroups(t *testing.T) {
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %v; want %v", name, got, c.want)
 		}
-		for _, g := range got {
-			if !g.Holds(m.Initial()) || g.Holds(mdp.State{1, 1, 0, 1, 1, 0, 0}) || g.Holds(make(mdp.State, 7)) != g.Empty {
-				t.Errorf("%s: Holds is wrong for %v", name, g)
-			}
-		}
 	}
 }
 

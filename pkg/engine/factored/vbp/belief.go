@@ -18,25 +18,18 @@ func (s *Solver) ActionValues(t int, x graph.State, dst []float64) {
 	s.graph.ActionValues(dst, x, next, s.reduction(), s.settings.Discount)
 }
 
-// Belief returns the belief in each action at the first step. It is all 0 if none is allowed.
-func (s *Solver) Belief() []float64 {
+// ActionMarginals returns the belief in each action k steps into the window. At the first step, whose state is
+// known, a barred action gets exactly 0.
+func (s *Solver) ActionMarginals(k int) []float64 {
 	q := vector(s.graph.Actions)
-	s.ActionValues(s.t, s.start, q)
-	if math.IsInf(slices.Max(q), -1) {
+	if k > 0 {
+		s.actionBelief(q, s.window[k])
+		return softmax(q)
+	}
+	if s.ActionValues(s.t, s.start, q); math.IsInf(slices.Max(q), -1) {
 		return vector(len(q))
 	}
-	floats.AddScaledTo(q, s.logWeight, s.lambda/s.epsilon, q)
-	return softmax(q)
-}
-
-// ActionMarginals returns the belief in each action k steps into the window.
-func (s *Solver) ActionMarginals(k int) []float64 {
-	if k == 0 {
-		return s.Belief()
-	}
-	q := vector(s.graph.Actions)
-	s.actionBelief(q, s.window[k])
-	return softmax(q)
+	return softmax(floats.AddScaledTo(q, s.logWeight, s.lambda/s.epsilon, q))
 }
 
 // Marginals returns the belief in each value of each variable, k steps into the window. k may be Steps.

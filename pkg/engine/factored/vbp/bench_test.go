@@ -57,7 +57,7 @@ func BenchmarkDecision(b *testing.B) {
 				for b.Loop() {
 					solver := vbp.New(g, s)
 					sweeps, _ = solver.Solve(b.Context(), x, 0)
-					solver.Belief()
+					solver.ActionMarginals(0)
 				}
 				b.ReportMetric(float64(sweeps), "sweeps")
 			})

@@ -19,12 +19,6 @@ const (
 	limitScale = 1e-7
 )
 
-// The defaults of a Settings that was not filled in.
-const (
-	defaultEpsilon = 0.01
-	defaultDamping = 0.5
-)
-
 // problem is what stays the same from one solve to the next. Clones share it.
 type problem struct {
 	graph    *graph.Graph
@@ -50,7 +44,7 @@ type tables struct {
 
 func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 	p := &problem{
-		graph: g, settings: s, lambda: s.Lambda, hot: 1, cold: 1, damping: cmp.Or(s.Damping, defaultDamping),
+		graph: g, settings: s, lambda: s.Lambda, hot: 1, cold: 1, damping: s.Damping,
 		hard: s.Inference == infer.MAP, logWeight: g.LogWeight,
 	}
 	switch s.Inference {
@@ -64,7 +58,7 @@ func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 		p.logWeight = vector(g.Actions)
 		p.lambda = max(cmp.Or(s.Lambda, innerScale/g.Unit), limitScale/g.Unit)
 		p.hot = min(1, p.lambda*g.Unit/faintScale)
-		p.cold = p.hot * cmp.Or(s.Epsilon, defaultEpsilon)
+		p.cold = p.hot * s.Epsilon
 	}
 	if len(g.Step.Factors) <= 1 { // a chain has no loops to tame
 		p.hot, p.damping = p.cold, 1

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
 )
@@ -75,10 +77,8 @@ func (s *Solver) forward(ctx context.Context) bool {
 			}
 			subtractMax(g)
 		}
-		if discount := s.settings.Discount; discount < 1 {
-			for v, b := range after.b { // so that g b is the belief that this step sends on
-				after.g[v] += (discount - 1) * b
-			}
+		if discount := s.settings.Discount; discount < 1 { // so that g b is the belief that this step sends on
+			floats.AddScaled(after.g, discount-1, after.b)
 		}
 	}
 	return true
@@ -97,9 +97,7 @@ func (s *Solver) prepare(k int) {
 	for j := range s.graph.Variables {
 		subtractMax(s.graph.Variables[j].Of(w.next))
 	}
-	for v := range w.next {
-		w.next[v] *= s.settings.Discount
-	}
+	floats.Scale(s.settings.Discount, w.next)
 	vec.Exp(w.growth, w.next)
 }
 
@@ -117,11 +115,7 @@ func (s *Solver) cavities(t *tables, m *messages) {
 
 // actionBelief fills dst with log Π_f n_f(a)^{1/ε}, less its greatest.
 func (s *Solver) actionBelief(dst []float64, m *messages) {
-	copy(dst, s.cost)
-	for i := range s.step.Factors {
-		f := &s.step.Factors[i]
-		f.AddByAction(dst, f.ClassesOf(m.n))
-	}
+	s.step.SumByAction(dst, s.cost, m.n)
 	for a, weight := range s.logWeight {
 		dst[a] = dst[a]/s.epsilon + weight
 	}
@@ -133,11 +127,7 @@ func (s *Solver) leads(m *messages) {
 	w := s.work
 	s.actionBelief(w.logQ, m)
 	vec.Exp(w.mass, w.logQ)
-	whole := 0.0
-	for _, q := range w.mass {
-		whole += q
-	}
-	lead := w.lead[:len(m.n)]
+	whole, lead := floats.Sum(w.mass), w.lead[:len(m.n)]
 	for i := range s.step.Factors {
 		f := &s.step.Factors[i]
 		f.SumByClass(f.ClassesOf(lead), w.mass, whole)
@@ -151,10 +141,7 @@ func (s *Solver) leads(m *messages) {
 			}
 		}
 	}
-	inverse := 1 / s.epsilon
-	for c, n := range m.n {
-		lead[c] -= n * inverse
-	}
+	floats.AddScaled(lead, -1/s.epsilon, m.n)
 }
 
 // logLeads sums the action belief by class in the log domain.

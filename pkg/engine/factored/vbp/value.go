@@ -1,6 +1,7 @@
 package vbp
 
 import (
+	"context"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -11,31 +12,43 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
-// Value estimates the objective over the window of the last solve. It costs about three sweeps.
-func (s *Solver) Value() float64 {
+// Value estimates the objective from the last solve's start, or returns NaN if ctx ends first. It costs a few sweeps.
+func (s *Solver) Value(ctx context.Context) float64 {
 	switch kind := s.settings.Inference; {
 	case kind == infer.MAP:
-		_, value := s.Plan()
+		_, value := s.Plan(ctx)
 		return value
 	case kind == infer.MaxEnt:
-		return s.expectedReturn(s.settings.Temperature)
+		return s.expectedReturn(ctx, s.settings.Temperature)
 	case kind == infer.Marginal:
-		return s.freeEnergy(1)
+		return s.freeEnergy(ctx, 1, 0)
 	case kind == infer.MarginalUniform:
-		return s.freeEnergy(1) - float64(s.Steps())*math.Log(s.graph.JointActions)/s.lambda
+		return s.freeEnergy(ctx, 1, -math.Log(s.graph.JointActions))
 	case s.settings.Lambda == 0:
-		return s.expectedReturn(0)
+		return s.expectedReturn(ctx, 0)
 	}
-	return s.freeEnergy(0)
+	return s.freeEnergy(ctx, 0, 0)
 }
 
-// freeEnergy returns (1/λ) Σ_t [ Σ_f (E λR_f - KL(q_f(x'|x,a) ‖ P_f) - I_f) + weight·H_t ] under the
+// total adds up the worth of each step, the first step first, or returns NaN if ctx ends.
+func (s *Solver) total(ctx context.Context, worth func(k int) float64) float64 {
+	worths := vector(len(s.window))
+	for k := range worths {
+		if ctx.Err() != nil {
+			return math.NaN()
+		}
+		worths[k] = worth(k)
+	}
+	return graph.Total(s.settings, s.t, worths)
+}
+
+// freeEnergy returns (1/λ) Σ_t [ Σ_f (E λR_f - KL(q_f(x'|x,a) ‖ P_f) - I_f) + weight·H_t + logPrior ] under the
 // beliefs, where I_f = Σ_j H(x_j) - H(x) and H_t = H(a) - Σ_f I_f(x; a).
-func (s *Solver) freeEnergy(weight float64) float64 {
-	w, total := s.work, 0.0
+func (s *Solver) freeEnergy(ctx context.Context, weight, logPrior float64) float64 {
+	w := s.work
 	scratch := &messages{carry: w.z}
-	for k := range s.window {
-		t := s.tablesAt(k)
+	return s.total(ctx, func(k int) float64 {
+		t, energy := s.tablesAt(k), 0.0
 		s.prepare(k)
 		for i := range t.Factors {
 			f := &t.Factors[i]
@@ -43,14 +56,14 @@ func (s *Solver) freeEnergy(weight float64) float64 {
 			logZ := w.kernel.Normalise(w.joint[:f.Configs])
 			vec.Exp(w.joint[:f.Configs], w.joint[:f.Configs])
 			rows, information := s.rowBeliefs(f, w.joint)
-			total += s.factorEnergy(f, scratch, rows, logZ) - weight*information
+			energy += s.factorEnergy(f, scratch, rows, logZ) - weight*information
 		}
 		if k < s.Steps() {
 			cost, entropy := s.actionTerms(s.window[k])
-			total += cost + weight*entropy
+			energy += cost + weight*entropy + logPrior
 		}
-	}
-	return total / s.lambda
+		return energy / s.lambda
+	})
 }
 
 // factorEnergy returns one factor's part of the free energy, which its beliefs reduce to
@@ -99,69 +112,41 @@ func (s *Solver) actionTerms(m *messages) (cost, entropy float64) {
 
 // expectedReturn returns Σ_t γ^t (E R + temperature·H_t), with the marginals carried forward under the
 // true dynamics and each factor's own policy.
-func (s *Solver) expectedReturn(temperature float64) float64 {
-	g, w := s.graph, s.work
-	now, after := vector(g.Values), vector(g.Values)
-	g.PointMass(now, s.start, 1, 0)
-	total, discount := 0.0, 1.0
-	for k := range s.window {
-		t, step := s.tablesAt(k), 0.0
+func (s *Solver) expectedReturn(ctx context.Context, temperature float64) float64 {
+	now, after := vector(s.graph.Values), vector(s.graph.Values)
+	s.graph.PointMass(now, s.start, 1, 0)
+	return s.total(ctx, func(k int) (worth float64) {
+		t := s.tablesAt(k)
 		s.prepare(k)
 		for i := range t.Factors {
-			f := &t.Factors[i]
-			s.localPolicy(t, f)
-			prob := f.Gather(w.u, now)
-			rows, information := s.rowBeliefs(f, f.Products(w.products, prob))
-			mass := f.Branch(w.leaves, rows, prob)
-			for leaf, reward := range f.Mean {
-				if !math.IsInf(reward, -1) { // what little mass a barred leaf has is the approximation's
-					step += mass[leaf] * reward
-				}
-			}
-			step -= temperature * information
-			if next := g.ChildOf(f, after); next != nil {
-				f.Push(next, mass)
-				floats.Scale(1/floats.Sum(next), next)
-			}
+			reward, information := s.follow(t, &t.Factors[i], now, after)
+			worth += reward - temperature*information
 		}
 		if k < s.Steps() {
 			cost, entropy := s.actionTerms(s.window[k])
-			step += cost/s.lambda + temperature*entropy
+			worth += cost/s.lambda + temperature*entropy
 		}
-		total += discount * step
-		now, after, discount = after, now, discount*s.settings.Discount
-	}
-	return total
+		now, after = after, now
+		return worth
+	})
 }
 
-// Plan decodes one trajectory of the window from the max-product messages: at each step the best action,
-// then the best outcome. The value is that trajectory's own R + (log P)/λ, so where the window reaches the
-// horizon it is a lower bound on MAP. It is -Inf, and the plan short, if it meets a state with no action.
-func (s *Solver) Plan() (actions []int, value float64) {
-	g := s.graph
-	x, after, q := append(graph.State(nil), s.start...), make(graph.State, len(s.start)), vector(g.Actions)
-	r := s.reduction()
-	for k, m := range s.window[1:] {
-		s.ActionValues(s.t+k, x, q)
-		a := floats.MaxIdx(q)
-		if math.IsInf(q[a], -1) {
-			return actions, q[a]
+// follow takes one factor's policy from the marginals now, and sets its child's in after. It returns the expected
+// reward, and the mutual information of action and parents.
+func (s *Solver) follow(t *tables, f *graph.Factor, now, after []float64) (reward, information float64) {
+	w := s.work
+	s.localPolicy(t, f)
+	prob := f.Gather(w.u, now)
+	rows, information := s.rowBeliefs(f, f.Products(w.products, prob))
+	mass := f.Branch(w.leaves, rows, prob)
+	for leaf, mean := range f.Mean {
+		if !math.IsInf(mean, -1) { // what little mass a barred leaf has is the approximation's
+			reward += mass[leaf] * mean
 		}
-		actions, value = append(actions, a), value+g.Cost[a]
-		for i := range g.Step.Factors {
-			f := &g.Step.Factors[i]
-			leaf := g.LeafAt(f, f.ClassOf(a)*f.Configs+f.Config(x), x)
-			o, _ := r.Best(f, leaf, g.ChildOf(f, m.b))
-			value += f.Reward[leaf] + (r.Worth(f, o, nil)+math.Log(f.Prob[o]))/s.lambda
-			if f.Child >= 0 {
-				after[f.Child] = f.Next[o]
-			}
-		}
-		x, after = after, x
 	}
-	for i := range g.Final.Factors {
-		f := &g.Final.Factors[i]
-		value += f.Reward[g.LeafAt(f, f.Config(x), x)]
+	if next := s.graph.ChildOf(f, after); next != nil {
+		f.Push(next, mass)
+		floats.Scale(1/floats.Sum(next), next)
 	}
-	return actions, value
+	return reward, information
 }

@@ -15,14 +15,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-func solve(t *testing.T, m *mdp.Factored, s *infer.Settings) (*vbp.Solver, infer.Stop) {
-	t.Helper()
-	g, x := graphtest.Compile(t, m, s)
-	solver := vbp.New(g, s)
-	_, stop := solver.Solve(t.Context(), x, 0)
-	return solver, stop
-}
-
 func TestOneClusterIsExact(t *testing.T) {
 	cases := []struct {
 		kind             infer.Kind
@@ -39,9 +31,9 @@ func TestOneClusterIsExact(t *testing.T) {
 			if seed%3 == 0 && (c.kind == infer.MaxEnt || c.kind == infer.Marginal) {
 				s.ActionPrior = []float64{2, 0.5, 0}
 			}
-			solver, stop := solve(t, m, s)
-			want := (&graphtest.Brute{Model: m, Settings: s}).Value()
-			if got := solver.Value(); !(math.Abs(got-want) < 1e-5) || stop != infer.Converged {
+			solver, stop := graphtest.Solve(t, vbp.New, m, s)
+			want := graphtest.Optimum(m, s)
+			if got := solver.Value(t.Context()); !(math.Abs(got-want) < 1e-5) || stop != infer.Converged {
 				t.Errorf("%v, seed %d: value %v (%s), want %v", c, seed, got, stop, want)
 			}
 		}
@@ -54,10 +46,26 @@ func TestInnerLambda(t *testing.T) {
 		m := graphtest.Random(seed, graphtest.Shape{Variables: 3, Values: 2, Parents: 2, Actions: 3})
 		s := graphtest.Settings(infer.Planning, 0, 5)
 		s.ClusterSize, s.Epsilon, s.Discount = 8, 1e-5, 1-float64(seed%2)/4
-		solver, _ := solve(t, m, s)
-		best := (&graphtest.Brute{Model: m, Settings: s}).Value()
-		if got := solver.Value(); !(got <= best+1e-9 && got > best-0.1) || solver.InnerLambda() == nil {
+		solver, _ := graphtest.Solve(t, vbp.New, m, s)
+		best := graphtest.Optimum(m, s)
+		if got := solver.Value(t.Context()); !(got <= best+1e-9 && got > best-0.1) || solver.InnerLambda() == nil {
 			t.Errorf("seed %d: value %v, optimum %v, inner λ %v", seed, got, best, solver.InnerLambda())
+		}
+	}
+}
+
+// The chain mixes within a few steps, so the middle of a window speaks for the steps that it leaves out.
+func TestValueExtendsPastTheWindow(t *testing.T) {
+	m := graphtest.Random(1, graphtest.Shape{Variables: 2, Values: 2, Parents: 2, Actions: 2})
+	for _, kind := range []infer.Kind{infer.Planning, infer.MaxEnt, infer.MarginalUniform} {
+		s := graphtest.Settings(kind, 0.5, 200)
+		s.ClusterSize, s.Epsilon, s.Lookahead = 4, 1e-6, 60
+		if kind == infer.MaxEnt {
+			s.Discount = 0.99
+		}
+		solver, _ := graphtest.Solve(t, vbp.New, m, s)
+		if got, want := solver.Value(t.Context()), graphtest.Optimum(m, s); !(math.Abs(got-want) < 1e-3) {
+			t.Errorf("%s: value %v, want %v", kind, got, want)
 		}
 	}
 }
@@ -68,8 +76,8 @@ func TestTreesWithoutLoops(t *testing.T) {
 	for _, kind := range []infer.Kind{infer.Marginal, infer.MAP} {
 		s := graphtest.Settings(kind, 0.8, 6)
 		s.Tolerance = 1e-10
-		solver, _ := solve(t, m, s)
-		if got, want := solver.Value(), (&graphtest.Brute{Model: m, Settings: s}).Value(); !(math.Abs(got-want) < 1e-7) {
+		solver, _ := graphtest.Solve(t, vbp.New, m, s)
+		if got, want := solver.Value(t.Context()), graphtest.Optimum(m, s); !(math.Abs(got-want) < 1e-7) {
 			t.Errorf("%s: value %v, want %v", kind, got, want)
 		}
 	}
@@ -82,9 +90,9 @@ func TestExtremesGiveNoNaN(t *testing.T) {
 				m := graphtest.Random(seed, graphtest.Shape{Variables: 5, Values: 2 + int(seed%2), Parents: 2, Actions: 3, Rough: true})
 				s := graphtest.Settings(kind, lambda, 5)
 				s.Temperature, s.Epsilon, s.MaxIterations = 1/lambda, math.Pow(1e-3, float64(seed)), 20
-				solver, _ := solve(t, m, s)
-				all := slices.Concat(solver.Belief(), solver.ActionMarginals(2), solver.Marginals(5), solver.Forward(3), solver.Backward(1))
-				if sum, value := floats.Sum(all), solver.Value(); !(math.Abs(sum-14) < 1e-9) || math.IsNaN(value) || math.IsInf(value, 0) {
+				solver, _ := graphtest.Solve(t, vbp.New, m, s)
+				all := slices.Concat(solver.ActionMarginals(0), solver.ActionMarginals(2), solver.Marginals(5), solver.Forward(3), solver.Backward(1))
+				if sum, value := floats.Sum(all), solver.Value(t.Context()); !(math.Abs(sum-14) < 1e-9) || math.IsNaN(value) || math.IsInf(value, 0) {
 					t.Errorf("%s, λ %v, seed %d: value %v, and 14 distributions sum to %v", kind, lambda, seed, value, sum)
 				}
 			}
@@ -97,9 +105,9 @@ func TestLoopyActionsAreNearlyOptimal(t *testing.T) {
 	for seed := range uint64(20) {
 		m := graphtest.Random(seed, graphtest.Shape{Variables: 4, Values: 2, Parents: 2, Actions: 3})
 		s := graphtest.Settings(infer.Planning, 0, 5)
-		solver, _ := solve(t, m, s)
+		solver, _ := graphtest.Solve(t, vbp.New, m, s)
 		brute := &graphtest.Brute{Model: m, Settings: s}
-		regret += brute.Value() - brute.Q(0, m.Initial(), floats.MaxIdx(solver.Belief()))
+		regret += brute.Value() - brute.Q(0, m.Initial(), floats.MaxIdx(solver.ActionMarginals(0)))
 		for a := range 3 {
 			random += (brute.Value() - brute.Q(0, m.Initial(), a)) / 3
 		}
@@ -116,17 +124,17 @@ func TestPlanningAgainStartsFromTheLastMessages(t *testing.T) {
 	g, x := graphtest.Compile(t, m, s)
 	root := vbp.New(g, s)
 	root.Solve(t.Context(), x, 0)
-	before, warm := root.Belief(), root.Clone()
+	before, warm := root.ActionMarginals(0), root.Clone()
 	for _, step := range []int{1, 2, 6, 11} {
 		x[step%len(x)] ^= 1
 		cold := vbp.New(g, s)
 		coldSweeps, _ := cold.Solve(t.Context(), x, step)
 		warmSweeps, _ := warm.Solve(t.Context(), x, step)
-		if !floats.EqualApprox(warm.Belief(), cold.Belief(), 1e-6) || warmSweeps >= coldSweeps || warm.Steps() != min(8, 12-step) {
-			t.Errorf("step %d: belief %v in %d sweeps, but %v in %d from nothing", step, warm.Belief(), warmSweeps, cold.Belief(), coldSweeps)
+		if !floats.EqualApprox(warm.ActionMarginals(0), cold.ActionMarginals(0), 1e-6) || warmSweeps >= coldSweeps || warm.Steps() != min(8, 12-step) {
+			t.Errorf("step %d: belief %v in %d sweeps, but %v in %d from nothing", step, warm.ActionMarginals(0), warmSweeps, cold.ActionMarginals(0), coldSweeps)
 		}
 	}
-	if !slices.Equal(root.Belief(), before) {
+	if !slices.Equal(root.ActionMarginals(0), before) {
 		t.Error("a clone changed its original")
 	}
 }
@@ -136,12 +144,11 @@ func TestInterruptedSolveStillBarsActions(t *testing.T) {
 	s := graphtest.Settings(infer.Planning, 0, 5)
 	g, _ := graphtest.Compile(t, m, s)
 	x, _ := g.Encode(mdp.State{0, 0, 0, 1})
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	ctx := graphtest.Cancelled()
 	solver := vbp.New(g, s)
 	_, stop := solver.Solve(ctx, x, 0)
-	if belief := solver.Belief(); stop != infer.Cancelled || belief[1] != 0 || math.IsNaN(solver.Value()) {
-		t.Errorf("stop %s, belief %v, value %v", stop, belief, solver.Value())
+	if belief := solver.ActionMarginals(0); stop != infer.Cancelled || belief[1] != 0 || math.IsNaN(solver.Value(t.Context())) || !math.IsNaN(solver.Value(ctx)) {
+		t.Errorf("stop %s, belief %v, value %v", stop, belief, solver.Value(t.Context()))
 	}
 }
 
@@ -162,8 +169,8 @@ func TestSweepsAllocateNothing(t *testing.T) {
 func TestNoVariables(t *testing.T) {
 	m := graphtest.Random(1, graphtest.Shape{Variables: 2, Values: 2, Parents: 2, Actions: 3})
 	m.Rewards, m.TerminalRewards = nil, nil
-	if solver, stop := solve(t, m, graphtest.Settings(infer.Marginal, 1, 4)); math.Abs(solver.Value()-4*math.Log(3)) > 1e-12 || stop != infer.Converged {
-		t.Errorf("value %v (%s), want 4 log 3", solver.Value(), stop)
+	if solver, stop := graphtest.Solve(t, vbp.New, m, graphtest.Settings(infer.Marginal, 1, 4)); math.Abs(solver.Value(t.Context())-4*math.Log(3)) > 1e-12 || stop != infer.Converged {
+		t.Errorf("value %v (%s), want 4 log 3", solver.Value(t.Context()), stop)
 	}
 }
 

@@ -146,5 +146,28 @@ func overActions(q []float64, s *infer.Settings) float64 {
 	return (floats.LogSumExp(q) - shift) / scale
 }
 
+// Optimum returns the objective of s at m's initial state.
+func Optimum(m *mdp.Factored, s *infer.Settings) float64 {
+	return (&Brute{Model: m, Settings: s}).Value()
+}
+
 // Value returns the objective at the initial state.
 func (b *Brute) Value() float64 { return b.V(0, b.Model.Initial()) }
+
+// Walk visits every state that can be reached at every step.
+func (b *Brute) Walk(visit func(step int, state mdp.State)) {
+	layer := []mdp.State{b.Model.Initial()}
+	for step := range b.Settings.Horizon {
+		var next []mdp.State
+		for _, state := range layer {
+			visit(step, state)
+			for a := range b.Model.Controls[0].Values.Count {
+				for _, o := range b.Outcomes(state, a) {
+					next = append(next, o.Next)
+				}
+			}
+		}
+		slices.SortFunc(next, slices.Compare)
+		layer = slices.CompactFunc(next, slices.Equal)
+	}
+}

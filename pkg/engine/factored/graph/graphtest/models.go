@@ -2,14 +2,10 @@
 package graphtest
 
 import (
-	"context"
 	"math/rand/v2"
 	"strconv"
-	"testing"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
-	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
-	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -143,26 +139,4 @@ func Road(cells int) *mdp.Factored {
 	}
 	m.model.Rewards = []expr.ID{m.Mul(at, m.Const(0.5))}
 	return m.model
-}
-
-// Settings returns settings for a kind of inference, with the usual defaults.
-func Settings(kind infer.Kind, lambda float64, horizon int) *infer.Settings {
-	return &infer.Settings{
-		Inference: kind, Lambda: lambda, Temperature: 1, Horizon: horizon, Discount: 1,
-		Options: infer.Options{Tolerance: 1e-6, Epsilon: 0.01, Damping: 0.5, ClusterSize: 1},
-	}
-}
-
-// Compile returns the graph for some settings, and its initial state.
-func Compile(t testing.TB, m *mdp.Factored, s *infer.Settings) (*graph.Graph, graph.State) {
-	t.Helper()
-	g, err := graph.Compile(context.Background(), m, graph.For(s))
-	if err != nil {
-		t.Fatal(err)
-	}
-	x, ok := g.Encode(m.Initial())
-	if !ok {
-		t.Fatal("the initial state breaks an invariant")
-	}
-	return g, x
 }

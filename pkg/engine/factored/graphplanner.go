@@ -3,67 +3,21 @@ package factored
 import (
 	"context"
 	"math"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/sampleuv"
 
-	"github.com/inferplan/inferplan/pkg/engine/factored/concave"
 	"github.com/inferplan/inferplan/pkg/engine/factored/exact"
-	"github.com/inferplan/inferplan/pkg/engine/factored/forward"
 	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
 	"github.com/inferplan/inferplan/pkg/engine/factored/vbp"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// solver is a method that works on a factor graph.
-type solver interface {
-	Solve(ctx context.Context, x graph.State, t int) (sweeps int, stop infer.Stop)
-	ActionValues(t int, x graph.State, dst []float64)
-	Steps() int
-	Marginals(k int) []float64
-	ActionMarginals(k int) []float64
-	Bytes() int64
-}
-
-func newSolver(g *graph.Graph, s *infer.Settings, method infer.Method) solver {
-	switch method {
-	case infer.VBP:
-		return vbp.New(g, s)
-	case infer.Concave:
-		return concave.New(g, s)
-	}
-	return &forwardSolver{Solver: forward.New(g, s), graph: g, openLoop: s.Inference == infer.MMAP}
-}
-
-// forwardSolver makes a solver of package forward. Its action values hold only for the state last solved from.
-type forwardSolver struct {
-	*forward.Solver
-	graph    *graph.Graph
-	openLoop bool
-	q        []float64
-	plan     forward.Plan
-}
-
-func (f *forwardSolver) Solve(ctx context.Context, x graph.State, t int) (sweeps int, stop infer.Stop) {
-	if !f.openLoop {
-		f.q, stop = f.Rollout(ctx, x, t)
-		return 1, stop
-	}
-	f.plan, f.q = f.Optimise(ctx, x, t), slices.Repeat([]float64{math.Inf(-1)}, f.graph.Actions)
-	if len(f.plan.Actions) > 0 {
-		f.q[f.plan.Actions[0]] = 0
-	}
-	return f.plan.Iterations, f.plan.Stop
-}
-
-func (f *forwardSolver) ActionValues(_ int, _ graph.State, dst []float64) { copy(dst, f.q) }
-
-// messenger is the planner of the methods that work on a factor graph.
-type messenger struct {
+// graphPlanner is the planner of the methods that work on a factor graph.
+type graphPlanner struct {
 	graph    *graph.Graph
 	settings *infer.Settings
 	method   infer.Method
@@ -73,8 +27,8 @@ type messenger struct {
 	base       solver
 	worthwhile time.Duration
 
-	idle      atomic.Pointer[warm]      // the solver of the last decision
-	elsewhere atomic.Pointer[messenger] // for states that break an invariant of the graph
+	idle      atomic.Pointer[warm]         // the solver of the last decision
+	elsewhere atomic.Pointer[graphPlanner] // for states that break an invariant of the graph
 }
 
 // warm is a solver whose messages are those of step t.
@@ -83,13 +37,49 @@ type warm struct {
 	t int
 }
 
-func newMessenger(g *graph.Graph, s *infer.Settings, method infer.Method) *messenger {
+func newGraphPlanner(g *graph.Graph, s *infer.Settings, method infer.Method) *graphPlanner {
 	quiet := *s
 	quiet.Progress = nil
-	return &messenger{graph: g, settings: &quiet, method: method}
+	return &graphPlanner{graph: g, settings: &quiet, method: method}
 }
 
-func (p *messenger) bytes() int64 {
+// worthwhileSweeps is how many sweeps from the state at hand improve on the job's own solve. The
+// concave solver starts cold, and the forward one leaves nothing that holds in another state.
+var worthwhileSweeps = map[infer.Method]time.Duration{infer.VBP: 3, infer.Concave: 20}
+
+func (p *graphPlanner) usesBase() bool {
+	return worthwhileSweeps[p.method] > 0 && p.settings.Lookahead == 0
+}
+
+// solveStart makes the job's own solve, from the initial state, and keeps it if decisions can use it. It must
+// come before any decision.
+func (p *graphPlanner) solveStart(ctx context.Context, progress func(infer.Progress)) (own solver, sweeps int, stop infer.Stop) {
+	s := farSighted(ctx, p.graph, p.settings)
+	own, s.Progress = newSolver(p.graph, s, p.method), progress
+	x, _ := p.graph.Encode(p.graph.Model().Initial())
+	began := time.Now()
+	sweeps, stop = own.Solve(ctx, x, 0)
+	s.Progress = nil
+	if p.usesBase() && sweeps > 0 {
+		p.base, p.worthwhile = own, worthwhileSweeps[p.method]*time.Since(began)/time.Duration(sweeps*max(1, own.Steps()))
+	}
+	if p.settings.Lookahead == 0 {
+		p.settings = s
+	}
+	return own, sweeps, stop
+}
+
+// baseStep returns the step of the base that stands for step t. Where the base is shorter than the horizon, its
+// middle stands for all the steps that it leaves out.
+func (p *graphPlanner) baseStep(t int) int {
+	if p.settings.Horizon == infer.Infinite {
+		return 0
+	}
+	steps := p.base.Steps()
+	return max(min(t, steps/2), steps-(p.settings.Horizon-t))
+}
+
+func (p *graphPlanner) bytes() int64 {
 	const solverPerGraph = 16 // where there is no base to measure
 	if p.base == nil {
 		return solverPerGraph * p.graph.Bytes()
@@ -97,7 +87,7 @@ func (p *messenger) bytes() int64 {
 	return p.graph.Bytes() + 2*p.base.Bytes()
 }
 
-func (p *messenger) act(ctx context.Context, d decision) (mdp.Action, error) {
+func (p *graphPlanner) act(ctx context.Context, d decision) (mdp.Action, error) {
 	x, ok := p.graph.Encode(d.state)
 	if !ok {
 		other, err := p.around(ctx, d.state)
@@ -114,7 +104,7 @@ func (p *messenger) act(ctx context.Context, d decision) (mdp.Action, error) {
 }
 
 // around returns a planner whose graph holds from state.
-func (p *messenger) around(ctx context.Context, state mdp.State) (*messenger, error) {
+func (p *graphPlanner) around(ctx context.Context, state mdp.State) (*graphPlanner, error) {
 	if other := p.elsewhere.Load(); other != nil {
 		if _, ok := other.graph.Encode(state); ok {
 			return other, nil
@@ -126,18 +116,17 @@ func (p *messenger) around(ctx context.Context, state mdp.State) (*messenger, er
 	if err != nil {
 		return nil, err
 	}
-	other := newMessenger(g, p.settings, p.method)
+	other := newGraphPlanner(g, p.settings, p.method)
 	p.elsewhere.Store(other)
 	return other, nil
 }
 
 // actionValues plans again from x, unless the budget is too small to improve on the job's own messages.
-func (p *messenger) actionValues(ctx context.Context, x graph.State, d decision) []float64 {
+func (p *graphPlanner) actionValues(ctx context.Context, x graph.State, d decision) []float64 {
 	const solvingShare = 0.9
 	q := make([]float64, p.graph.Actions)
-	inBase := p.base != nil && d.t < p.base.Steps()
-	if inBase && d.budget < p.worthwhile*time.Duration(p.base.Steps()-d.t) {
-		p.base.ActionValues(d.t, x, q)
+	if p.base != nil && d.budget < p.worthwhile*time.Duration(p.base.Steps()-p.baseStep(d.t)) {
+		p.base.ActionValues(p.baseStep(d.t), x, q)
 		return q
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(solvingShare*float64(d.budget)))
@@ -148,8 +137,8 @@ func (p *messenger) actionValues(ctx context.Context, x graph.State, d decision)
 	} else if w == nil {
 		w = &warm{solver: newSolver(p.graph, p.settings, p.method)}
 	}
-	if sweeps, _ := w.Solve(ctx, x, d.t); sweeps == 0 && inBase {
-		p.base.ActionValues(d.t, x, q)
+	if sweeps, _ := w.Solve(ctx, x, d.t); sweeps == 0 && p.base != nil {
+		p.base.ActionValues(p.baseStep(d.t), x, q)
 	} else {
 		w.ActionValues(d.t, x, q)
 		if p.method == infer.Concave && sweeps > 1 {
@@ -184,7 +173,7 @@ func temperature(s *infer.Settings) float64 {
 
 // choose returns the most probable action, or a draw. The weight of a class of actions counts its members,
 // which makes none of them more probable.
-func (p *messenger) choose(q []float64, d decision) int {
+func (p *graphPlanner) choose(q []float64, d decision) int {
 	tau := temperature(p.settings)
 	if tau == 0 || d.rng == nil && p.graph.Model().Fluents {
 		return floats.MaxIdx(q)

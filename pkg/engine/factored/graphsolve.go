@@ -1,0 +1,156 @@
+package factored
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/inferplan/inferplan/pkg/engine/factored/concave"
+	"github.com/inferplan/inferplan/pkg/engine/factored/forward"
+	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
+	"github.com/inferplan/inferplan/pkg/engine/factored/vbp"
+	"github.com/inferplan/inferplan/pkg/engine/infer"
+)
+
+// solver is a method that works on a factor graph.
+type solver interface {
+	Solve(ctx context.Context, x graph.State, t int) (sweeps int, stop infer.Stop)
+	ActionValues(t int, x graph.State, dst []float64)
+	Steps() int
+	Marginals(k int) []float64
+	ActionMarginals(k int) []float64
+	Bytes() int64
+}
+
+func newSolver(g *graph.Graph, s *infer.Settings, method infer.Method) solver {
+	switch method {
+	case infer.VBP:
+		return vbp.New(g, s)
+	case infer.Concave:
+		return concave.New(g, s)
+	}
+	return forward.New(g, s)
+}
+
+// farSighted returns a copy of s that looks as far ahead as it can, whatever its own look-ahead. On a long horizon
+// that is no further than leaves ctx time for a few sweeps.
+func farSighted(ctx context.Context, g *graph.Graph, s *infer.Settings) *infer.Settings {
+	const leastSteps, leastSweeps, entryTime = 100, 10, 10 * time.Nanosecond
+	own := *s
+	if own.Lookahead = 0; s.Horizon != infer.Infinite {
+		affordable := int(remaining(ctx)/(leastSweeps*entryTime)) / g.StepSize()
+		own.Lookahead = min(g.Window(&own, 0), max(leastSteps, affordable))
+	}
+	return &own
+}
+
+// solveOnGraph runs a method from the initial state, and fills in the result, the tables and the planner.
+func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method infer.Method) {
+	solving, cancel := portion(ctx, solveShare)
+	defer cancel()
+	r, p := sol.result, newGraphPlanner(g, sol.settings, method)
+	sol.settings.Report(infer.Progress{Phase: string(method), Upper: r.Upper})
+	var own solver
+	own, r.Iterations, r.Stop = p.solveStart(solving, sol.settings.Progress)
+	if sol.planner.set(p); r.Iterations == 0 {
+		return
+	}
+	q := sol.firstValues(ctx, g, own)
+	reading, cancel := withGrace(ctx)
+	defer cancel()
+	sol.describe(reading, g, own)
+	t := newTables(sol.model, g.Actions, g.Action)
+	if sol.tables.set(t); own.Steps() == 0 {
+		return
+	}
+	if sol.addQ(t, g, own, q); method == infer.Concave && r.Iterations == 1 { // it has made no forward pass
+		t.data[tablePolicy] = make([]float64, len(q))
+		t.data[tablePolicy][floats.MaxIdx(q)] = 1
+	} else {
+		addBeliefs(reading, t, g, own)
+	}
+}
+
+// firstValues returns the value of each first action, up to a constant, or nil if there is no time for that.
+func (sol *solution) firstValues(ctx context.Context, g *graph.Graph, own solver) []float64 {
+	if plan, ok := own.(*forward.Solver); ok && sol.settings.Inference == infer.MMAP {
+		ctx, cancel := portion(ctx, alternativesShare)
+		defer cancel()
+		return plan.FirstValues(ctx)
+	}
+	x, _ := g.Encode(sol.model.Initial())
+	q := make([]float64, g.Actions)
+	own.ActionValues(0, x, q)
+	return q
+}
+
+// describe takes the value and the plan from a solver.
+func (sol *solution) describe(ctx context.Context, g *graph.Graph, own solver) {
+	const negligible = 1e-3
+	s, r := sol.settings, sol.result
+	var value float64
+	var plan []int
+	switch own := own.(type) {
+	case *concave.Solver:
+		r.Upper = bound(own.Upper())
+		r.Value = r.Upper
+		return
+	case *forward.Solver:
+		value, plan = own.Value(ctx), own.Plan()
+	case *vbp.Solver:
+		if r.InnerLambda = own.InnerLambda(); s.Inference != infer.MAP {
+			value = own.Value(ctx)
+		} else if plan, value = own.Plan(ctx); math.IsNaN(value) {
+			plan = nil
+		} else if own.Steps() == s.Horizon {
+			r.Lower = new(value - 1e-12*float64(s.Horizon)*math.Abs(value)) // the worth of one real trajectory
+		}
+	}
+	for _, a := range plan {
+		r.Plan = append(r.Plan, g.Action(a))
+	}
+	if math.IsNaN(value) || s.Horizon == infer.Infinite && math.Pow(s.Discount, float64(own.Steps())) >= negligible {
+		return
+	}
+	if sol.estimate(value); own.Steps() < s.Horizon {
+		sol.note(fmt.Sprintf("value is extrapolated from a horizon of %d", own.Steps()))
+	}
+}
+
+// addQ shifts the action values, which are known up to a constant, to agree with the value.
+func (sol *solution) addQ(t *tables, g *graph.Graph, own solver, q []float64) {
+	s := sol.settings
+	if sol.result.Value == nil || q == nil {
+		return
+	}
+	v := floats.Max(q)
+	switch tau := temperature(s); {
+	case s.Inference == infer.MMAP:
+		v = q[floats.MaxIdx(own.ActionMarginals(0))]
+	case tau > 0:
+		v = tau * floats.LogSumExp(floats.AddScaledTo(make([]float64, len(q)), g.LogWeight, 1/tau, q))
+		if s.Inference == infer.MarginalUniform {
+			v -= tau * math.Log(g.JointActions)
+		}
+	}
+	if shift := *sol.result.Value - v; !math.IsNaN(shift) && !math.IsInf(shift, 0) {
+		floats.AddConst(shift, q)
+	}
+	t.addRow(tableQ, q)
+}
+
+// addBeliefs adds the policy, and a row for each step until ctx ends.
+func addBeliefs(ctx context.Context, t *tables, g *graph.Graph, own solver) {
+	t.addRow(tablePolicy, own.ActionMarginals(0))
+	for k := 0; k < own.Steps() && ctx.Err() == nil; k++ {
+		t.addRow(tableActions, own.ActionMarginals(k))
+		t.addValues(tableMarginal, g.Spread(own.Marginals(k)))
+		if messages, ok := own.(*vbp.Solver); ok {
+			t.addValues(tableForward, g.Spread(messages.Forward(k)))
+			t.addValues(tableBackward, g.Spread(messages.Backward(k)))
+		}
+	}
+}
