@@ -18,6 +18,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/inferplan/inferplan/pkg/engine"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/rddl"
@@ -29,7 +30,6 @@ type domains struct {
 	Episodes  int    `default:"20" help:"Episodes for each method."`
 	Sweeps    int    `default:"30" help:"The most sweeps for a decision."`
 	Lookahead int    `default:"9" help:"Decisions that a method looks ahead."`
-	Out       string `default:"docs/domains.png" help:"The figure's file."`
 }
 
 var onDomains = []contender{
@@ -47,7 +47,7 @@ type standing struct {
 }
 
 // Run prints a Markdown table of mean returns, and plots the scores.
-func (e domains) Run(ctx context.Context, out io.Writer) error {
+func (e domains) Run(ctx context.Context, out output) error {
 	files, err := filepath.Glob(filepath.Join(e.Folder, "*", e.Instance))
 	if err != nil || len(files) == 0 {
 		return errors.Join(err, fmt.Errorf("no folder in %s holds %s", e.Folder, e.Instance))
@@ -61,8 +61,8 @@ func (e domains) Run(ctx context.Context, out io.Writer) error {
 		all = append(all, s)
 	}
 	slices.SortFunc(all, func(a, b standing) int { return cmp.Compare(a.entropy, b.entropy) })
-	report(out, all)
-	return e.plot(all)
+	report(out.text, all)
+	return plotScores(out, all)
 }
 
 func (e domains) measure(ctx context.Context, file string) (standing, error) {
@@ -152,7 +152,7 @@ func report(out io.Writer, all []standing) {
 	row(means)
 }
 
-func (e domains) plot(all []standing) error {
+func plotScores(out output, all []standing) error {
 	const barWidth = 3.2 * vg.Millimeter
 	p := newPanel("Approximate methods on RDDL domains", "domain, by normalised entropy", "score (random play 0, best method 1)")
 	var names []string
@@ -175,5 +175,14 @@ func (e domains) plot(all []standing) error {
 	p.NominalX(names...)
 	p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/6, draw.XRight, draw.YCenter
 	p.Legend.Top, p.Y.Max = true, 1.3
-	return save(e.Out, 26*vg.Centimeter, 13*vg.Centimeter, []*plot.Plot{p})
+	return out.save("domains.png", 26*vg.Centimeter, 13*vg.Centimeter, []*plot.Plot{p})
+}
+
+// play simulates a policy, which plans again at every step.
+func play(ctx context.Context, m *mdp.Factored, policy infer.Policy, episodes int) (*infer.Result, error) {
+	played, err := engine.Simulate(ctx, m, infer.Request{Options: infer.Options{Policy: &policy, Episodes: episodes, StepTimeLimit: unhurried}})
+	if err != nil {
+		return nil, err
+	}
+	return played.Result(), ctx.Err()
 }

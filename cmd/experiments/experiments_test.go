@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -39,7 +38,6 @@ func TestOnlyAReactivePlanKeepsTheKnobUp(t *testing.T) {
 
 func TestEachCommandDrawsItsFigure(t *testing.T) {
 	folder := t.TempDir()
-	out := filepath.Join(folder, "figure.png")
 	if err := os.Mkdir(filepath.Join(folder, "lamp"), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -52,19 +50,18 @@ func TestEachCommandDrawsItsFigure(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, command := range []interface {
-		Run(context.Context, io.Writer) error
+	for name, command := range map[string]interface {
+		Run(context.Context, output) error
 	}{
-		stochasticity{Models: 1, Out: out},
-		reactivity{Episodes: 1, Out: out},
-		domains{Folder: folder, Instance: "one.rddl", Episodes: 3, Sweeps: 5, Out: out},
+		"stochasticity.png": stochasticity{Models: 1},
+		"reactivity.png":    reactivity{Episodes: 1},
+		"domains.png":       domains{Folder: folder, Instance: "one.rddl", Episodes: 3, Sweeps: 5},
 	} {
 		var report strings.Builder
-		err := command.Run(context.Background(), &report)
-		figure, _ := os.ReadFile(out)
+		err := command.Run(context.Background(), output{&report, folder})
+		figure, _ := os.ReadFile(filepath.Join(folder, name))
 		if err != nil || !strings.HasPrefix(string(figure), "\x89PNG") || report.Len() == 0 {
 			t.Errorf("%T: %v", command, err)
 		}
-		os.Remove(out)
 	}
 }

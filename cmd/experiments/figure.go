@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"math"
 	"os"
+	"path/filepath"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -60,7 +61,7 @@ func spreadNearZero(axis *plot.Axis) {
 }
 
 // save writes rows of panels, each of the given size, to a PNG file.
-func save(path string, width, height vg.Length, panels ...[]*plot.Plot) error {
+func (o output) save(name string, width, height vg.Length, panels ...[]*plot.Plot) error {
 	const gap = 4 * vg.Millimeter
 	tiles := draw.Tiles{Rows: len(panels), Cols: len(panels[0]), PadX: gap, PadY: gap, PadTop: gap, PadBottom: gap, PadLeft: gap, PadRight: gap}
 	image := vgimg.NewWith(vgimg.UseWH(width*vg.Length(tiles.Cols), height*vg.Length(tiles.Rows)), vgimg.UseDPI(110))
@@ -73,5 +74,5 @@ func save(path string, width, height vg.Length, panels ...[]*plot.Plot) error {
 	if _, err := (vgimg.PngCanvas{Canvas: image}).WriteTo(&encoded); err != nil {
 		return err
 	}
-	return os.WriteFile(path, encoded.Bytes(), 0o644)
+	return os.WriteFile(filepath.Join(o.folder, name), encoded.Bytes(), 0o644)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"text/tabwriter"
 
@@ -17,27 +16,17 @@ import (
 )
 
 type reactivity struct {
-	Episodes int    `default:"200" help:"Episodes for each contender."`
-	Out      string `default:"docs/reactivity.png" help:"The figure's file."`
+	Episodes int `default:"200" help:"Episodes for each contender."`
 }
 
-var onTheKnob = []contender{
-	{"planning", infer.Planning, infer.Exact},
-	{"mmap", infer.MMAP, infer.Exact},
-	{"map", infer.MAP, infer.Exact},
-	{"marginal", infer.Marginal, infer.Exact},
-	{"maxent", infer.MaxEnt, infer.Exact},
-	{"vbp", infer.Planning, infer.VBP},
-	{"concave", infer.Planning, infer.Concave},
-	{"forward", infer.Planning, infer.Forward},
-}
+var onTheKnob = []contender{planning, marginalMAP, mostProbable, marginal, maxEnt, vbp, concave, forward}
 
-func (e reactivity) Run(ctx context.Context, out io.Writer) error {
+func (e reactivity) Run(ctx context.Context, out output) error {
 	m, err := knobModel()
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(out.text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "contender\treturn\tfinal knob")
 	earned := newPanel("Return, planning again at every step", "", "mean return")
 	setting := newPanel("Where each leaves the knob", "step", "mean setting")
@@ -57,13 +46,12 @@ func (e reactivity) Run(ctx context.Context, out io.Writer) error {
 	}
 	earned.NominalX(names...)
 	setting.Legend.Left = true
-	return errors.Join(table.Flush(), save(e.Out, 14*vg.Centimeter, 10*vg.Centimeter, []*plot.Plot{earned, setting}))
+	return errors.Join(table.Flush(), out.save("reactivity.png", 14*vg.Centimeter, 10*vg.Centimeter, []*plot.Plot{earned, setting}))
 }
 
 // measure plays each contender's most probable action, and returns the mean return and the mean knob by step.
 func (e reactivity) measure(ctx context.Context, m *mdp.Factored, c contender) (mean float64, knob plotter.XYs, err error) {
-	const sweeps = 100
-	solved, err := c.solve(ctx, m, infer.Request{Options: infer.Options{MaxIterations: sweeps}})
+	solved, err := c.solve(ctx, m, infer.Request{Options: infer.Options{MaxIterations: smallSweeps}})
 	if err != nil {
 		return 0, nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"sort"
@@ -23,30 +22,20 @@ import (
 type stochasticity struct {
 	Models int    `default:"200" help:"Random models at each level of entropy."`
 	Seed   uint64 `default:"1" help:"Seed of the models."`
-	Out    string `default:"docs/stochasticity.png" help:"The figure's file."`
 }
 
 var (
 	entropies = []float64{0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1}
 
 	// Exact planning comes first, as the standard for the rest.
-	onRandomModels = []contender{
-		{"planning", infer.Planning, infer.Exact},
-		{"mmap", infer.MMAP, infer.Exact},
-		{"map", infer.MAP, infer.Exact},
-		{"marginal", infer.Marginal, infer.Exact},
-		{"marginal-uniform", infer.MarginalUniform, infer.Exact},
-		{"vbp", infer.Planning, infer.VBP},
-		{"concave", infer.Planning, infer.Concave},
-		{"forward", infer.Planning, infer.Forward},
-	}
+	onRandomModels = []contender{planning, marginalMAP, mostProbable, marginal, marginalUniform, vbp, concave, forward}
 )
 
 // shortfall is how a contender compares with exact planning, on average.
 type shortfall struct{ valueError, regret float64 }
 
-func (e stochasticity) Run(ctx context.Context, out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+func (e stochasticity) Run(ctx context.Context, out output) error {
+	table := tabwriter.NewWriter(out.text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "entropy\tcontender\tvalue error\tregret")
 	errs, regrets := make([]plotter.XYs, len(onRandomModels)), make([]plotter.XYs, len(onRandomModels))
 	for _, entropy := range entropies {
@@ -67,12 +56,11 @@ func (e stochasticity) Run(ctx context.Context, out io.Writer) error {
 	}
 	right.Legend.Top = true
 	spreadNearZero(&left.Y)
-	return errors.Join(err, table.Flush(), save(e.Out, 13*vg.Centimeter, 11*vg.Centimeter, []*plot.Plot{left, right}))
+	return errors.Join(err, table.Flush(), out.save("stochasticity.png", 13*vg.Centimeter, 11*vg.Centimeter, []*plot.Plot{left, right}))
 }
 
 // measure compares every contender on models of one entropy, at λ = 1.
 func (e stochasticity) measure(ctx context.Context, entropy float64) ([]shortfall, error) {
-	const sweeps = 100
 	means := make([]shortfall, len(onRandomModels))
 	for number := range e.Models {
 		m, err := randomModel(rand.New(rand.NewPCG(e.Seed, uint64(number))), entropy)
@@ -81,7 +69,7 @@ func (e stochasticity) measure(ctx context.Context, entropy float64) ([]shortfal
 		}
 		var truth []float64
 		for i, c := range onRandomModels {
-			value, first, q, err := firstDecision(ctx, m, c, infer.Request{Lambda: new(1.0), Options: infer.Options{MaxIterations: sweeps}})
+			value, first, q, err := firstDecision(ctx, m, c, infer.Request{Lambda: new(1.0), Options: infer.Options{MaxIterations: smallSweeps}})
 			if err != nil {
 				return nil, err
 			}
