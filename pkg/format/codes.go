@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -24,8 +25,9 @@ type dictionary struct {
 	labels      []label
 	names       map[string]int32
 	ids         map[int64]int32
-	last        int32 // the code of the latest name, which sorted rows repeat
-	lastName    string
+	last        int32    // the code of the latest name, which sorted rows repeat
+	lastIndex   uint32   // its position in labels
+	_           [64]byte // keeps another core's dictionary out of this one's cache lines
 }
 
 func newCodebook(l *limits) codebook {
@@ -50,17 +52,24 @@ func (d *dictionary) add(l label) int32 {
 	return ^int32((len(d.labels)-1)*d.slots + d.slot)
 }
 
-func (d *dictionary) name(name []byte) int32 {
-	if d.last < 0 && d.lastName == string(name) {
-		return d.last
+// known returns the code of a name that has one.
+func (d *dictionary) known(name []byte) (code int32, ok bool) {
+	if d.last < 0 && d.labels[d.lastIndex].name == string(name) {
+		return d.last, true
 	}
-	code, ok := d.names[string(name)]
+	if code, ok = d.names[string(name)]; ok {
+		d.last, d.lastIndex = code, uint32(^code)/uint32(d.slots)
+	}
+	return code, ok
+}
+
+func (d *dictionary) name(name []byte) int32 {
+	code, ok := d.known(name)
 	if !ok {
 		l := label{name: string(name), named: true}
 		code = d.add(l)
 		d.names[l.name] = code
 	}
-	d.last, d.lastName = code, d.labels[int(^code)/d.slots].name
 	return code
 }
 
@@ -77,10 +86,11 @@ func (d *dictionary) id(id int64) int32 {
 }
 
 // text codes a label from a place that cannot tell a number from a name, such as an object's key.
-// Digits with a leading zero are a name.
-func (d *dictionary) text(value []byte) int32 {
-	if padded := len(value) > 1 && value[0] == '0' && value[1] != '.'; !padded {
-		if id, ok := text.Whole(value, '.'); ok {
+// Codes such as 007 and 2E4 are names: programs write neither a leading zero nor an unsigned exponent.
+func (d *dictionary) text(value []byte, point byte) int32 {
+	if id, ok := text.Whole(value, point); ok {
+		padded := len(value) > 1 && value[0] == '0' && value[1] != point
+		if e := bytes.IndexAny(value, "eE"); !padded && (e < 0 || value[e+1] == '+' || value[e+1] == '-') {
 			return d.id(id)
 		}
 	}

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
@@ -96,10 +96,10 @@ func headerColumn(name string) column {
 }
 
 // indexName matches what pandas, R and people call a leading column of row numbers, once squeezed.
-var indexName = regexp.MustCompile(`^(|unnamed\d+|index|level0|row|id|x|\d)$`)
+var indexName = lazy.Regexp(`^(|unnamed\d+|index|level0|row|id|x|\d)$`)
 
 // noteName matches a column of remarks for people. Any other unknown column may be a misspelling.
-var noteName = regexp.MustCompile(`^(note|comment|remark|description)s?$`)
+var noteName = lazy.Regexp(`^(note|comment|remark|description)s?$`)
 
 // checkHeader returns the columns up to the last that has a name.
 func checkHeader(names []string, columns []column) ([]column, error) {
@@ -113,10 +113,10 @@ func checkHeader(names []string, columns []column) ([]column, error) {
 		switch {
 		case c != noColumn && slices.Index(columns, c) < i:
 			return nil, fmt.Errorf("the column %s is given twice", columnNames[c])
-		case noteName.MatchString(squeeze(names[i])):
+		case noteName().MatchString(squeeze(names[i])):
 		case c == noColumn && !leading && names[i] == "":
 			columns[i] = blankColumn
-		case c == noColumn && (!leading || !indexName.MatchString(squeeze(names[i]))):
+		case c == noColumn && (!leading || !indexName().MatchString(squeeze(names[i]))):
 			return nil, fmt.Errorf("unknown column %.80q; the columns are %s", names[i], strings.Join(columnNames, ", "))
 		}
 	}
@@ -196,7 +196,8 @@ func (s csvRows) Read(c *text.CSV) (blank bool, err error) {
 		blank = blank && (len(cell) == 0 || col == noColumn)
 		if fault := s.readCell(col, cell); fault != nil && err == nil {
 			if err = fault; cut {
-				err = fmt.Errorf("the line ends before the column %s", columnNames[col])
+				err = fmt.Errorf("the line ends before the column %s; the header has %d columns, separated by %q",
+					columnNames[col], len(s.layout.columns), string(c.Separator))
 			}
 		}
 	}
@@ -215,11 +216,8 @@ func (s csvRows) Read(c *text.CSV) (blank bool, err error) {
 }
 
 func (l *csvLayout) strayCell(cell []byte) error {
-	hint := ""
-	if l.Separator == ',' {
-		hint = "; a name or number with a comma in it needs double quotes"
-	}
-	return fmt.Errorf("%q is in a column that has no header%s", text.Shorten(cell), hint)
+	return fmt.Errorf(`%q is in a column that has no header; a cell with %q in it needs double quotes, `+
+		`and a first column of row numbers needs a header such as "row"`, text.Shorten(cell), string(l.Separator))
 }
 
 func (s csvRows) readCell(col column, cell []byte) (err error) {
@@ -254,18 +252,16 @@ func (s csvRows) readCell(col column, cell []byte) (err error) {
 }
 
 func (s csvRows) label(codes *dictionary, cell []byte) (int32, error) {
+	if code, ok := codes.known(cell); ok {
+		return code, nil
+	}
 	switch {
 	case len(cell) == 0:
 		return 0, errors.New("the cell is empty")
 	case !utf8.Valid(cell):
 		return 0, fmt.Errorf("%q is not UTF-8; save the file as CSV UTF-8", text.Shorten(cell))
 	}
-	if whole, ok := bytes.CutSuffix(cell, []byte(",0")); ok && s.layout.Point == ',' { // as pandas writes a column of floats
-		if id, ok := text.Whole(whole, '.'); ok {
-			return codes.id(id), nil
-		}
-	}
-	return codes.text(cell), nil
+	return codes.text(cell, cmp.Or(s.layout.Point, '.')), nil
 }
 
 var flagWords = map[string]bool{

@@ -70,7 +70,7 @@ func (d *document) build() (mdp.Model, error) {
 	}
 	k, ok := kinds[header.Kind]
 	if !ok {
-		return nil, mdp.Invalidf("kind: must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
+		return nil, mdp.Invalidf("kind: must be one of %s, not %.80q", strings.Join(slices.Sorted(maps.Keys(kinds)), ", "), header.Kind)
 	}
 	known := slices.Concat(k.required, k.optional, headerFields)
 	slices.Sort(d.given)

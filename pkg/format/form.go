@@ -8,10 +8,10 @@ import (
 	"mime/multipart"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
@@ -64,7 +64,7 @@ func (d *document) readPart(part *multipart.Part, fields url.Values) error {
 		return d.limits.reserve(len(value), "the form")
 	}
 	if name != "domain" && name != "instance" {
-		if name = "instance"; domainBlock.Match(value) {
+		if name = "instance"; domainBlock().Match(value) {
 			name = "domain"
 		}
 	}
@@ -73,4 +73,4 @@ func (d *document) readPart(part *multipart.Part, fields url.Values) error {
 }
 
 // domainBlock tells a domain from an instance, which only says "domain = name".
-var domainBlock = regexp.MustCompile(`(?m)^\s*domain\s+[\w-]+\s*(\{|$)`)
+var domainBlock = lazy.Regexp(`(?m)^\s*domain\s+[\w-]+\s*(\{|$)`)

@@ -108,7 +108,6 @@ func (job *Job) JSON() []byte {
 	})
 }
 
-// readPolicy reads all of a policy but its tables.
 // readWarmStart takes a job's id, bare or as a policy names it.
 func (job *Job) readWarmStart(j *text.JSON) {
 	read := func(j *text.JSON) { job.WarmStart = readID(j) }
@@ -119,6 +118,7 @@ func (job *Job) readWarmStart(j *text.JSON) {
 	}
 }
 
+// readPolicy reads all of a policy but its tables.
 func (job *Job) readPolicy(j *text.JSON) {
 	policy := &infer.Policy{}
 	job.request.Policy = policy

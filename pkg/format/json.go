@@ -22,7 +22,9 @@ func (d *document) readObject(j *text.JSON) {
 	}
 	for key := range j.Members() {
 		name := string(key)
-		if !isField(name) {
+		if columnNamed(name) != noColumn {
+			j.Failf(`unknown field; a table of outcomes goes inside a model, as in {"kind": "tabular", "transitions": [...]}`)
+		} else if !isField(name) {
 			j.Failf("unknown field")
 		}
 		check(j, d.declare(name))
@@ -61,6 +63,8 @@ func (d *document) readTransitions(j *text.JSON) {
 		c := columnNamed(string(key))
 		if slices.Contains(given, c) {
 			j.Failf("the column is given twice")
+		} else if c != noColumn && j.Peek() == '{' {
+			j.Expected(`a list (in pandas, use orient="records" or to_dict("list"))`)
 		}
 		given = append(given, c)
 		r.readColumn(j, c)
@@ -192,7 +196,7 @@ func (d *document) saysGymnasium() bool { return string(d.fields["kind"]) == `"g
 func eachCode(j *text.JSON, codes *dictionary, read func(code int32)) {
 	if j.Peek() == '{' {
 		for key := range j.Members() {
-			read(codes.text(key))
+			read(codes.text(key, '.'))
 		}
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -13,10 +14,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/format/internal/series"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
-
-func refuseNPY(*document, *bufio.Reader, map[string]string) error {
-	return mdp.Invalidf("this is a single NumPy array; save a model's arrays together, as in np.savez(file, P=P, R=R)")
-}
 
 // archive reads the arrays of an .npz into a document.
 type archive struct {
@@ -71,7 +68,8 @@ func (z *archive) read(name string, a *npy.Array) error {
 		return z.readSparsePart(name, a)
 	}
 	if !isField(name) || name == "transitions" {
-		return errors.New("no kind of model has an array of this name")
+		return errors.New("no kind of model has an array of this name; give P and R, as in np.savez(file, P=P, R=R), " +
+			"or state, action, next_state and prob, or s_indices, a_indices, R and a CSR matrix's data, indices and indptr")
 	}
 	z.given = append(z.given, name)
 	var err error
@@ -148,7 +146,6 @@ func readReals(a *npy.Array, block []float64) error {
 // labelReader returns a function that codes the next elements of an array of labels.
 func labelReader(a *npy.Array, codes *dictionary) func(block []int32) error {
 	var name []byte
-	ids := make([]int64, min(a.Len, wholeBlock))
 	return func(block []int32) (err error) {
 		if a.IsText() {
 			for i := 0; i < len(block) && err == nil; i++ {
@@ -157,20 +154,23 @@ func labelReader(a *npy.Array, codes *dictionary) func(block []int32) error {
 			}
 			return err
 		}
-		if err := a.Ints(ids[:len(block)]); err != nil {
-			return err
-		}
-		for i, id := range ids[:len(block)] {
+		ids, err := a.Ints(len(block))
+		for i, id := range ids {
 			if block[i] = int32(id); uint64(id) > math.MaxInt32 {
 				block[i] = codes.id(id)
 			}
 		}
-		return nil
+		return err
 	}
 }
 
+// isVector reports whether a shape has one axis, or is a matrix of one row or column.
+func isVector(shape []int) bool {
+	return len(shape) == 1 || len(shape) == 2 && slices.Contains(shape, 1)
+}
+
 func checkVector(a *npy.Array) error {
-	if len(a.Shape) != 1 {
+	if !isVector(a.Shape) {
 		return fmt.Errorf("its shape is %v, but it needs one axis", a.Shape)
 	}
 	return nil
@@ -262,12 +262,19 @@ func appendElement(dst []byte, a *npy.Array) ([]byte, error) {
 	case a.IsText():
 		value, err := a.Text(nil)
 		return text.AppendString(dst, value), err
+	case a.IsBool():
+		return dst, errors.New("it holds true and false; in place of a mask, give np.flatnonzero(mask)")
 	case a.IsFloat():
 		var x [1]float64
 		err := readReals(a, x[:])
+		if a.Size == 4 && x[0] != math.Trunc(x[0]) { // a discount of float32(0.99) is meant as 0.99
+			return strconv.AppendFloat(dst, x[0], 'g', -1, 32), err
+		}
 		return text.AppendDecimal(dst, x[0]), err
 	}
-	var n [1]int64
-	err := a.Ints(n[:])
-	return fmt.Append(dst, n[0]), err
+	n, err := a.Ints(1)
+	if err != nil {
+		return dst, err
+	}
+	return strconv.AppendInt(dst, n[0], 10), nil
 }

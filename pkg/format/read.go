@@ -13,12 +13,13 @@ import (
 	"io"
 	"mime"
 	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/npy"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
@@ -70,7 +71,10 @@ type encoding struct {
 func encodings() []encoding {
 	return []encoding{
 		{beginsWith(npy.ZipMagic), readNPZ},
-		{beginsWith(npy.Magic), refuseNPY},
+		{beginsWith(npy.Magic), refuse("a single NumPy array; save a model's arrays together, as in np.savez(file, P=P, R=R)")},
+		{beginsWith("BZh9", "\xfd7zXZ", "\x28\xb5\x2f\xfd"), refuse("compressed with bzip2, xz or zstd; use gzip")},
+		{beginsWith("\x80\x03", "\x80\x04", "\x80\x05", "PAR1", "ARROW1", "\x89HDF", "MATLAB 5", "MATLAB 7", "RDX3\n", "\xd0\xcf\x11\xe0"),
+			refuse("a pickle, or a Parquet, Arrow, HDF5, MATLAB, R or Excel file; save it as CSV, JSON or .npz")},
 		{isForm, readForm},
 		{isJSON, readJSON},
 		{func([]byte, string) bool { return true }, readCSV},
@@ -102,18 +106,26 @@ func (d *document) decode(r *bufio.Reader, contentType string) error {
 
 const headBytes = 512
 
-func beginsWith(magic string) func([]byte, string) bool {
-	return func(head []byte, _ string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+func beginsWith(magics ...string) func([]byte, string) bool {
+	return func(head []byte, _ string) bool {
+		return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) })
+	}
 }
 
-var jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*[\[{]|/[/*].*\s*\{|$)`)
+// refuse is the reader of a form that is known but not taken.
+func refuse(what string) func(*document, *bufio.Reader, map[string]string) error {
+	return func(*document, *bufio.Reader, map[string]string) error { return mdp.Invalidf("this is %s", what) }
+}
+
+// jsonStart also matches JSON behind a comment or a Markdown fence, so that the refusal names that.
+var jsonStart = lazy.Regexp(`^\s*(\{|\[\s*[\[{]|(/[/*]|\x60{3}).*\s*\{|$)`)
 
 func isJSON(head []byte, mediaType string) bool {
 	head, _, _ = transform.Bytes(decoder(), head) // this decoder has no errors
 	if len(bytes.TrimSpace(head)) == 0 && mediaType == "text/csv" {
 		return false
 	}
-	return jsonStart.Match(head)
+	return jsonStart().Match(head)
 }
 
 // decoder gives UTF-8, from UTF-16 if a byte order mark says so.

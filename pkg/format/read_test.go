@@ -150,6 +150,10 @@ func TestModelsAsPeopleWriteThem(t *testing.T) {
 		{`{"kind":"gymnasium","P":{"0":{"0":[],"1":[[1,1,2,false]]},"1":{}}}`, "", "0(0.5,0) 1>1:1:2; 1(0.5,0)"},
 		{`{"kind":"gymnasium","P":{"0":{"0":[],"1":[[1,0,2,false]]}},"layout":{"rows":1,"columns":1,"moves":["up",""]}}`, "", "0(1,0) 1>0:1:2"},
 		{"state,action,next_state,prob\n0.5,x,1.5,1", "initial=0.5&end_states=1.5&terminal_rewards=0,2.5", "0.5(1,0) x>1.5:1:0; 1.5(0,2.5)"},
+		{"state,action,next_state,prob\n1e2,x,10e1,1\n10e1,x,1e2,1", "", "1e2(0.5,0) x>10e1:1:0; 10e1(0.5,0) x>1e2:1:0"},
+		{"state,action,next_state,prob,reward\n1e+05,x,100000,1, $-   ", "", "100000(1,0) x>100000:1:0"},
+		{"state;action;next_state;prob\n1,00;0,00;1.000;1,00\n1.000;0;1;1", "", "1(0.5,0) 0>1.000:1:0; 1.000(0.5,0) 0>1:1:0"},
+		{`{"kind":"dense","P":[[[1],[1]]],"R":[["-Inf",2]]}`, "", "0(1,0) 1>0:1:2"},
 		{"\ufeff" + `{"kind":"dense","P":[[[1]]]}`, "", "0(1,0) 0>0:1:0"},
 		{"state,action,next_state,prob,t\n007,1,7,1,\n7,1,end,1,\n7,1,7,1,1\n", "end_states=end&initial=007", "007(1,0) 1>7:1:0; 7(0,0) 1>7:1:0; end(0,0)"},
 	} {
@@ -199,6 +203,14 @@ func TestRefusalsNameThePlaceAndCause(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "the body is empty"},
 		{"hello", "is not JSON, an .npz, or a CSV"},
+		{"BZh91AY", "use gzip"},
+		{"PAR1\x15", "Parquet"},
+		{"```json\n{}\n```", "found ```json"},
+		{`{"kind":"Dense"}`, `not "Dense"`},
+		{`{"state":{"0":0}}`, "goes inside a model"},
+		{`{"transitions":{"state":{"0":0}}}`, `orient="records"`},
+		{"# " + header + "0 0 0 1\n", `separated by ","`},
+		{header + "0,0,0,0,1\n", "row numbers needs a header"},
 		{`[{"state":0}]`, "expected a model"},
 		{`{"transitions":[]}`, "kind: must be one of"},
 		{`{"kind":"tabular","transitions":[]}`, "transitions: there are no outcomes"},
@@ -244,6 +256,23 @@ func TestRefusalsNameThePlaceAndCause(t *testing.T) {
 	refused(t, header+"0,0,0,1", "initial=5", "initial: 5 is not among")
 }
 
+// retyped returns an .npy file of any dtype.
+func retyped(dtype, shape, data string) []byte {
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }\n", dtype, shape)
+	return fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%s%s", len(header), header, data)
+}
+
+func TestColumnVectorsAndSinglePrecision(t *testing.T) {
+	s := newSample(4, 2, 2)
+	members := s.sparse()
+	members["R"], members["data"] = array(each(s, 2, reward), 8, 1), array(each(s, 1, prob), 1, 16)
+	members["discount"] = retyped("<f4", "", "\x66\x66\x66\x3f")
+	m := tabular(t, zipped(zip.Store, members), "")
+	if s.check(t, "column vectors", m); *m.Discount != 0.9 {
+		t.Errorf("the discount is %v", *m.Discount)
+	}
+}
+
 func TestFaultyArchives(t *testing.T) {
 	s := newSample(4, 2, 2)
 	with := func(name string, data []byte) []byte {
@@ -261,6 +290,8 @@ func TestFaultyArchives(t *testing.T) {
 	refused(t, with("R", array([]float64{math.NaN()})), "", "R: it holds NaN")
 	refused(t, with("gamma", array([]float64{1})), "", "gamma: no kind of model has")
 	refused(t, with("data", array([]float64{1}, 1_000_000_000)), "", "data: its shape [1000000000] needs more data")
+	refused(t, with("end_states", retyped("|b1", "2,", "\x00\x01")), "", "np.flatnonzero")
+	refused(t, with("s_indices", retyped("|S1", "8,", "aabbccdd")), "", "s_indices: it holds names")
 	refused(t, array([]float64{1}), "", "a single NumPy array")
 	whole := zipped(zip.Store, arrays{"P": array([]float64{1, 0, 0, 1}, 1, 2, 2)})
 	refused(t, whole[:190], "", "cut short")

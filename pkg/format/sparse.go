@@ -33,8 +33,7 @@ func (z *archive) readSparsePart(name string, a *npy.Array) (err error) {
 	if err := checkVector(a); err != nil {
 		return err
 	}
-	s, scratch := z.sparse, make([]int64, min(a.Len, wholeBlock))
-	indices := func(block []int32) error { return a.Indices(block, scratch) }
+	s := z.sparse
 	switch name {
 	case "s_indices":
 		s.State, err = readWhole(a, z.limits, bytesPerRun, labelReader(a, s.states[0]))
@@ -43,11 +42,11 @@ func (z *archive) readSparsePart(name string, a *npy.Array) (err error) {
 	case "data":
 		s.Prob, err = readWhole(a, z.limits, 8, a.Floats)
 	case "indices":
-		s.Next, err = readWhole(a, z.limits, 4, indices)
+		s.Next, err = readWhole(a, z.limits, 4, a.Indices)
 	case "indptr":
-		s.Start, err = readWhole(a, z.limits, 4, indices)
+		s.Start, err = readWhole(a, z.limits, 4, a.Indices)
 	case "shape":
-		s.shape, err = readWhole(a, z.limits, 4, indices)
+		s.shape, err = readWhole(a, z.limits, 4, a.Indices)
 	}
 	return err
 }
@@ -64,10 +63,13 @@ func (l *listing) takeSparse() (err error) {
 		return err
 	}
 	if r := l.tensors["R"]; r != nil {
-		if !slices.Equal(r.shape, []int{len(s.State)}) {
+		if !isVector(r.shape) || r.values.Len() != len(s.State) {
 			return mdp.Invalidf("R: its shape is %v, but it needs one entry for each of the %d pairs", r.shape, len(s.State))
 		}
 		s.Reward = r.values.Drain()
+	}
+	if l.draft.States.Names == nil && len(s.states[0].names) > 0 {
+		return mdp.Invalidf("s_indices: it holds names, so the array states must name the matrix's columns in order")
 	}
 	if s.shape != nil {
 		columns := int(s.shape[1])

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/inferplan/inferplan/internal/lazy"
 )
 
 // Magic begins every array.
@@ -34,18 +34,19 @@ type Array struct {
 	Size    int  // the bytes in one
 	Fortran bool // the first axis varies fastest
 
-	kind  byte // NumPy's letter: b, i, u, f, S or U
+	kind  byte  // NumPy's letter: b, i, u, f, S or U
+	dtype dtype // unless the elements are strings
 	big   bool
 	src   io.Reader
 	left  int // the bytes not yet read
 	block []byte
+	ints  []int64
 }
 
 var (
-	typePattern  = regexp.MustCompile(`'descr':\s*'([<>|=]?)([a-zA-Z])(\d{0,5})'`)
-	orderPattern = regexp.MustCompile(`'fortran_order':\s*True`)
-	shapePattern = regexp.MustCompile(`'shape':\s*\(([\d\s,L]*)\)`)
-	sizes        = map[byte][]int{'b': {1}, 'i': {1, 2, 4, 8}, 'u': {1, 2, 4, 8}, 'f': {2, 4, 8, 16}}
+	typePattern  = lazy.Regexp(`'descr':\s*'([<>|=]?)([a-zA-Z])(\d{0,5})'`)
+	orderPattern = lazy.Regexp(`'fortran_order':\s*True`)
+	shapePattern = lazy.Regexp(`'shape':\s*\(([\d\s,L]*)\)`)
 )
 
 // Open reads an array's header.
@@ -54,7 +55,7 @@ func Open(r io.Reader) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Array{src: r, Fortran: orderPattern.Match(header)}
+	a := &Array{src: r, Fortran: orderPattern().Match(header)}
 	if err := a.parseType(header); err != nil {
 		return nil, err
 	}
@@ -87,28 +88,29 @@ func readHeader(r io.Reader) ([]byte, error) {
 }
 
 func (a *Array) parseType(header []byte) error {
-	match := typePattern.FindSubmatch(header)
+	match := typePattern().FindSubmatch(header)
 	if match == nil {
-		return errors.New("its dtype is not a plain number or string")
+		return errors.New("its dtype is not a plain number or string; save each field of a record array as an array of its own")
 	}
 	a.big, a.kind = string(match[1]) == ">", match[2][0]
 	a.Size, _ = strconv.Atoi(string(match[3]))
-	switch {
+	var isNumber bool
+	switch a.dtype, isNumber = dtypes[string(match[2])+string(match[3])]; {
 	case a.kind == 'O':
-		return errors.New("it holds pickled Python objects; save a numeric or string array, " +
+		return errors.New("it holds pickled Python objects; leave out a None, save names as np.array(names, dtype=str), " +
 			"and a sparse matrix as its data, indices and indptr")
 	case a.IsText() && a.Size > 0:
 		if a.kind == 'U' {
 			a.Size *= 4
 		}
-	case !slices.Contains(sizes[a.kind], a.Size):
+	case !isNumber:
 		return fmt.Errorf("its dtype %s%s is not a real number or a string", match[2], match[3])
 	}
 	return nil
 }
 
 func (a *Array) parseShape(header []byte) error {
-	match := shapePattern.FindSubmatch(header)
+	match := shapePattern().FindSubmatch(header)
 	if match == nil {
 		return errors.New("its header has no shape")
 	}
@@ -129,68 +131,57 @@ func (a *Array) IsText() bool { return a.kind == 'U' || a.kind == 'S' }
 // IsFloat reports whether the elements are floating-point numbers.
 func (a *Array) IsFloat() bool { return a.kind == 'f' }
 
-var errText = errors.New("it holds text where numbers are needed")
+// IsBool reports whether the elements are true or false.
+func (a *Array) IsBool() bool { return a.kind == 'b' }
 
 // Floats reads the next len(dst) elements.
 func (a *Array) Floats(dst []float64) error {
-	if a.IsText() {
-		return errText
-	}
-	return readNumbers(a, dst, a.kind == 'f' && a.Size == 8)
-}
-
-// Ints reads the next len(dst) elements, which must be whole numbers.
-func (a *Array) Ints(dst []int64) error {
 	switch {
 	case a.IsText():
-		return errText
-	case !a.IsFloat():
-		if err := readNumbers(a, dst, a.Size == 8); err != nil {
-			return err
-		}
-		if a.kind == 'u' && len(dst) > 0 && slices.Min(dst) < 0 {
-			return fmt.Errorf("%d is too large", uint64(slices.Min(dst)))
-		}
-		return nil
+		return errors.New("it holds text where numbers are needed")
+	case a.IsFloat() && a.Size == 8:
+		return a.read(view[byte](dst), a.Size)
 	}
-	floats := view[float64](view[byte](dst))
-	if err := a.Floats(floats); err != nil {
+	raw := a.buffer(len(dst) * a.Size)
+	if err := a.read(raw, a.Size); err != nil {
 		return err
 	}
-	for i, x := range floats {
-		if x != math.Trunc(x) || math.Abs(x) > 1<<53 {
-			return fmt.Errorf("expected a whole number, found %v", x)
-		}
-		dst[i] = int64(x)
-	}
-	return nil
+	return a.dtype.floats(dst, raw)
 }
 
-// Indices reads the next len(dst) elements, which must be whole, not negative and below 2^31. It
-// may overwrite as much of scratch.
-func (a *Array) Indices(dst []int32, scratch []int64) error {
-	outside := func(n int64) error { return fmt.Errorf("%d is not between 0 and %d", n, math.MaxInt32) }
+// Ints reads the next n elements, which must be whole numbers. The result is valid until the next read.
+func (a *Array) Ints(n int) ([]int64, error) {
+	a.ints = slices.Grow(a.ints[:0], n)[:n]
+	if a.IsText() || a.IsFloat() {
+		floats := view[float64](a.ints)
+		if err := a.Floats(floats); err != nil {
+			return nil, err
+		}
+		return a.ints, wholeNumbers(a.ints, floats)
+	}
+	if a.kind == 'i' && a.Size == 8 {
+		return a.ints, a.read(view[byte](a.ints), a.Size)
+	}
+	raw := a.buffer(n * a.Size)
+	if err := a.read(raw, a.Size); err != nil {
+		return nil, err
+	}
+	return a.ints, a.dtype.ints(a.ints, raw)
+}
+
+// Indices reads the next len(dst) elements, which must be whole, not negative and below 2^31.
+func (a *Array) Indices(dst []int32) error {
 	if a.kind == 'i' && a.Size == 4 {
-		if err := readNumbers(a, dst, true); err != nil {
+		if err := a.read(view[byte](dst), a.Size); err != nil {
 			return err
 		}
-		for _, n := range dst {
-			if n < 0 {
-				return outside(int64(n))
-			}
-		}
-		return nil
+		return narrow(dst, dst)
 	}
-	if err := a.Ints(scratch[:len(dst)]); err != nil {
+	ints, err := a.Ints(len(dst))
+	if err != nil {
 		return err
 	}
-	for i, n := range scratch[:len(dst)] {
-		if uint64(n) > math.MaxInt32 {
-			return outside(n)
-		}
-		dst[i] = int32(n)
-	}
-	return nil
+	return narrow(dst, ints)
 }
 
 // Text reads the next element of an array of strings, and appends it to dst as UTF-8.
@@ -208,87 +199,6 @@ func (a *Array) Text(dst []byte) ([]byte, error) {
 		dst = utf8.AppendRune(dst, r)
 	}
 	return dst, err
-}
-
-type number interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
-}
-
-// readNumbers reads elements into dst: straight there if they are of its own type.
-func readNumbers[T number](a *Array, dst []T, same bool) error {
-	if same {
-		return a.read(view[byte](dst), a.Size)
-	}
-	raw := a.buffer(len(dst) * a.Size)
-	if err := a.read(raw, a.Size); err != nil {
-		return err
-	}
-	switch string(a.kind) + strconv.Itoa(a.Size) {
-	case "b1", "u1":
-		convert(dst, raw)
-	case "u2":
-		convert(dst, view[uint16](raw))
-	case "u4":
-		convert(dst, view[uint32](raw))
-	case "u8":
-		convert(dst, view[uint64](raw))
-	case "i1":
-		convert(dst, view[int8](raw))
-	case "i2":
-		convert(dst, view[int16](raw))
-	case "i4":
-		convert(dst, view[int32](raw))
-	case "i8":
-		convert(dst, view[int64](raw))
-	case "f4":
-		convert(dst, view[float32](raw))
-	case "f2":
-		for i, bits := range view[uint16](raw) {
-			dst[i] = T(half(bits))
-		}
-	case "f16":
-		return convertLong(dst, view[uint64](raw))
-	}
-	return nil
-}
-
-func convert[T, S number](dst []T, src []S) {
-	for i, x := range src {
-		dst[i] = T(x)
-	}
-}
-
-// half decodes a float16: a sign, 5 bits of exponent and 10 of fraction.
-func half(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	value := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		value = math.Ldexp(fraction, -24)
-	case exponent == 0x1f && fraction > 0:
-		return math.NaN()
-	case exponent == 0x1f:
-		value = math.Inf(1)
-	}
-	return math.Copysign(value, 0.5-float64(bits>>15))
-}
-
-// convertLong decodes x86's longdouble: 64 bits of mantissa, 15 of exponent, a sign and padding.
-// Other machines store another format under the same name, which shows in the leading bit.
-func convertLong[T number](dst []T, words []uint64) error {
-	for i := range dst {
-		mantissa, top := words[2*i], uint16(words[2*i+1])
-		exponent := int(top & 0x7fff)
-		if (mantissa>>63 == 1) != (exponent != 0) || mantissa == 0 && words[2*i+1]>>48 == 0x3fff {
-			return errors.New("its longdouble is not in x86's format; save it as float64")
-		}
-		value := math.Ldexp(float64(mantissa), exponent-16383-63)
-		if exponent == 0x7fff && mantissa<<1 != 0 {
-			value = math.NaN()
-		}
-		dst[i] = T(math.Copysign(value, 0.5-float64(top>>15)))
-	}
-	return nil
 }
 
 // buffer returns n bytes of scratch space, aligned for any number.

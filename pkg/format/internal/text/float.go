@@ -118,24 +118,18 @@ var powersOfTen = func() (table [maxPower - minPower + 1]struct {
 	top      uint64
 	exponent int
 }) {
-	exact := big.NewInt(1)
-	for p := 0; p <= -minPower; p++ {
-		ten := new(big.Float).SetInt(exact)
-		for _, sign := range []int{1, -1} {
-			if sign*p > maxPower {
-				continue
-			}
-			x := new(big.Float).SetPrec(64).SetMode(big.ToZero)
-			if sign > 0 {
-				x.Set(ten)
-			} else {
-				x.Quo(big.NewFloat(1), ten)
-			}
-			entry := &table[sign*p-minPower]
-			entry.exponent = x.MantExp(x)
-			entry.top, _ = x.SetMantExp(x, 64).Uint64()
-		}
-		exact.Mul(exact, big.NewInt(10))
+	const point = 1100 // binary places, which leave the least power more than 64 bits
+	ten, top, remainder := big.NewInt(10), new(big.Int), new(big.Int)
+	set := func(p int, x *big.Int) {
+		table[p-minPower].top, table[p-minPower].exponent = top.Rsh(x, uint(x.BitLen()-64)).Uint64(), x.BitLen()-point
+	}
+	for p, x := 0, new(big.Int).Lsh(big.NewInt(1), point); p <= maxPower; p++ {
+		set(p, x)
+		x.Mul(x, ten)
+	}
+	for p, x := 0, new(big.Int).Lsh(big.NewInt(1), point); p >= minPower; p-- {
+		set(p, x)
+		x.QuoRem(x, ten, remainder)
 	}
 	return table
 }()

@@ -175,9 +175,9 @@ func (j *JSON) unusualFloat() float64 {
 
 func (j *JSON) infinity() float64 {
 	switch {
-	case j.Word("-Infinity") || j.Word(`"-Infinity"`):
+	case j.Word("-Infinity") || j.Word(`"-Infinity"`) || j.Word(`"-Inf"`): // the last is R's
 		return math.Inf(-1)
-	case j.Word("Infinity") || j.Word(`"Infinity"`):
+	case j.Word("Infinity") || j.Word(`"Infinity"`) || j.Word(`"Inf"`):
 		return math.Inf(1)
 	}
 	j.Expected("a number")

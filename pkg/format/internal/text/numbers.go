@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/inferplan/inferplan/internal/lazy"
 )
 
 // Numbers reads the numbers of one CSV, as spreadsheets show them. A file has one decimal mark, so
@@ -77,15 +79,18 @@ var (
 )
 
 // numberPattern matches a number without its sign: whole part, decimals and exponent.
-func numberPattern(point, grouping string) *regexp.Regexp {
-	return regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(?:[` + grouping + ` ']\d{3})+|[1-9]\d?(?:` + grouping + `\d\d)+` + grouping + `\d{3})(?:` +
+func numberPattern(point, grouping string) func() *regexp.Regexp {
+	return lazy.Regexp(`^(\d*|[1-9]\d{0,2}(?:[` + grouping + ` ']\d{3})+|[1-9]\d?(?:` + grouping + `\d\d)+` + grouping + `\d{3})(?:` +
 		point + `(\d*))?([eE][-+]?\d+)?$`)
 }
 
 // spreadsheetNumber reads a number that may have a currency, grouped thousands, a per cent sign, or
 // brackets for a minus.
 func spreadsheetNumber(cell string, point byte) (float64, bool) {
-	cell = strings.TrimSpace(decoration.Replace(cell))
+	hasCurrency := strings.ContainsAny(cell, "$€£¥")
+	if cell = strings.TrimSpace(decoration.Replace(cell)); cell == "-" && hasCurrency { // zero in the accounting format
+		return 0, true
+	}
 	sign := 1.0
 	switch {
 	case strings.HasPrefix(cell, "(") && strings.HasSuffix(cell, ")"):
@@ -103,7 +108,7 @@ func spreadsheetNumber(cell string, point byte) (float64, bool) {
 	if point == ',' {
 		pattern = withComma
 	}
-	parts := pattern.FindStringSubmatch(cell)
+	parts := pattern().FindStringSubmatch(cell)
 	if parts == nil || parts[1]+parts[2] == "" {
 		return 0, false
 	}
