@@ -47,6 +47,7 @@ func newGraphPlanner(g *graph.Graph, s *infer.Settings, method infer.Method) *gr
 // concave solver starts cold, and the forward one leaves nothing that holds in another state.
 var worthwhileSweeps = map[infer.Method]time.Duration{infer.VBP: 3, infer.Concave: 20}
 
+// usesBase reports whether the job's own solve can stand in for a decision's.
 func (p *graphPlanner) usesBase() bool {
 	return worthwhileSweeps[p.method] > 0 && p.settings.Lookahead == 0
 }
@@ -63,7 +64,7 @@ func (p *graphPlanner) solveStart(ctx context.Context, progress func(infer.Progr
 	if p.usesBase() && sweeps > 0 {
 		p.base, p.worthwhile = own, worthwhileSweeps[p.method]*time.Since(began)/time.Duration(sweeps*max(1, own.Steps()))
 	}
-	if p.settings.Lookahead == 0 {
+	if p.settings.Lookahead == 0 { // decisions then look as far ahead as this solve did
 		p.settings = s
 	}
 	return own, sweeps, stop

@@ -6,8 +6,6 @@ import (
 	"math"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/inferplan/inferplan/pkg/engine/factored/concave"
 	"github.com/inferplan/inferplan/pkg/engine/factored/forward"
 	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
@@ -62,16 +60,7 @@ func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method in
 	reading, cancel := withGrace(ctx)
 	defer cancel()
 	sol.describe(reading, g, own)
-	t := newTables(sol.model, g.Actions, g.Action)
-	if sol.tables.set(t); own.Steps() == 0 {
-		return
-	}
-	if sol.addQ(t, g, own, q); method == infer.Concave && r.Iterations == 1 { // it has made no forward pass
-		t.data[tablePolicy] = make([]float64, len(q))
-		t.data[tablePolicy][floats.MaxIdx(q)] = 1
-	} else {
-		addBeliefs(reading, t, g, own)
-	}
+	sol.tables.set(sol.tabulate(reading, g, own, q))
 }
 
 // firstValues returns the value of each first action, up to a constant, or nil if there is no time for that.
@@ -117,40 +106,5 @@ func (sol *solution) describe(ctx context.Context, g *graph.Graph, own solver) {
 	}
 	if sol.estimate(value); own.Steps() < s.Horizon {
 		sol.note(fmt.Sprintf("value is extrapolated from a horizon of %d", own.Steps()))
-	}
-}
-
-// addQ shifts the action values, which are known up to a constant, to agree with the value.
-func (sol *solution) addQ(t *tables, g *graph.Graph, own solver, q []float64) {
-	s := sol.settings
-	if sol.result.Value == nil || q == nil {
-		return
-	}
-	v := floats.Max(q)
-	switch tau := temperature(s); {
-	case s.Inference == infer.MMAP:
-		v = q[floats.MaxIdx(own.ActionMarginals(0))]
-	case tau > 0:
-		v = tau * floats.LogSumExp(floats.AddScaledTo(make([]float64, len(q)), g.LogWeight, 1/tau, q))
-		if s.Inference == infer.MarginalUniform {
-			v -= tau * math.Log(g.JointActions)
-		}
-	}
-	if shift := *sol.result.Value - v; !math.IsNaN(shift) && !math.IsInf(shift, 0) {
-		floats.AddConst(shift, q)
-	}
-	t.addRow(tableQ, q)
-}
-
-// addBeliefs adds the policy, and a row for each step until ctx ends.
-func addBeliefs(ctx context.Context, t *tables, g *graph.Graph, own solver) {
-	t.addRow(tablePolicy, own.ActionMarginals(0))
-	for k := 0; k < own.Steps() && ctx.Err() == nil; k++ {
-		t.addRow(tableActions, own.ActionMarginals(k))
-		t.addValues(tableMarginal, g.Spread(own.Marginals(k)))
-		if messages, ok := own.(*vbp.Solver); ok {
-			t.addValues(tableForward, g.Spread(messages.Forward(k)))
-			t.addValues(tableBackward, g.Spread(messages.Backward(k)))
-		}
 	}
 }

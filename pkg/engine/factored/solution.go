@@ -84,7 +84,7 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 	}
 	actions := make([]mdp.Action, len(query.States))
 	for i, state := range query.States {
-		if err := checkState(sol.model, state); err != nil {
+		if err := sol.model.CheckState("states", state); err != nil {
 			return nil, err
 		}
 		d.state = state
@@ -95,18 +95,6 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 		actions[i] = action
 	}
 	return actions, nil
-}
-
-func checkState(m *mdp.Factored, state mdp.State) error {
-	if len(state) != len(m.Variables) {
-		return mdp.Invalidf("states: the model has %d variables, not %d", len(m.Variables), len(state))
-	}
-	for j, x := range state {
-		if v := &m.Variables[j]; x < 0 || int(x) >= v.Values.Count {
-			return mdp.Invalidf("states: variable %q has no value %d", v.Name, x)
-		}
-	}
-	return nil
 }
 
 // act answers from the exact policy, else by solving from this state, else by planning online.
