@@ -143,6 +143,21 @@ func TestLongHorizonsEndEarly(t *testing.T) {
 	}
 }
 
+// The prior allows one action, which some states bar. V is -Inf there.
+func TestStatesWithNoWeightMatchBruteForce(t *testing.T) {
+	for seed := range uint64(8) {
+		m := graphtest.Random(seed, graphtest.Shape{Variables: 2, Values: 2, Parents: 2, Actions: 2, Rough: true})
+		for _, kind := range []infer.Kind{infer.Marginal, infer.MaxEnt} {
+			s := settings(kind, 0.5, 60)
+			s.ActionPrior = []float64{0, 1}
+			r, want := solve(t, m, s).Result(), graphtest.Optimum(m, s)
+			if !(*r.Value == want || math.Abs(*r.Value-want) < 1e-9) || !(*r.Lower <= want && want <= *r.Upper) {
+				t.Errorf("seed %d, %s: value %v in [%v, %v], want %v", seed, kind, *r.Value, *r.Lower, *r.Upper, want)
+			}
+		}
+	}
+}
+
 // A lamp that blinks never settles, so every step must be swept.
 func TestInterruptedSweepsBoundTheValue(t *testing.T) {
 	m, s := lamps(t, 1, 1, "~on(?l)", lit, ""), settings(infer.Planning, 0, 1000)
