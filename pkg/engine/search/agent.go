@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/search/circuit"
 	"github.com/inferplan/inferplan/pkg/engine/search/valuenet"
@@ -167,13 +168,21 @@ func (a *agent) value(action mdp.Action, left int) float32 {
 // episode goes on.
 func (a *agent) decide(left int) (value float32, goesOn bool) {
 	if left == 0 {
-		return a.machine.TerminalReward(), false
+		return a.terminalReward(), false
 	}
 	value, goesOn = a.complete(left)
 	if goesOn && a.machine.Stuck(&a.options) {
 		return a.forever(left), false
 	}
 	return value, goesOn
+}
+
+// terminalReward is what the state pays where the planner stops looking. With no horizon it is never paid.
+func (a *agent) terminalReward() float32 {
+	if a.horizon == infer.Infinite {
+		return 0
+	}
+	return a.machine.TerminalReward()
 }
 
 // forever is the exact value of a state that cannot change.
@@ -183,5 +192,5 @@ func (a *agent) forever(left int) float32 {
 	if discount < 1 {
 		steps = (1 - last) / (1 - discount)
 	}
-	return float32(steps)*a.machine.Reward() + float32(last)*a.machine.TerminalReward()
+	return float32(steps)*a.machine.Reward() + float32(last)*a.terminalReward()
 }

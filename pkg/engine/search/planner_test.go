@@ -246,6 +246,18 @@ func TestInvestsOnlyWhereItPays(t *testing.T) {
 	}
 }
 
+func TestPaysNoTerminalRewardWithoutAHorizon(t *testing.T) {
+	d := searchtest.NewDraft(1)
+	owned, buy := d.Variable(2, 0), d.Control(2, 0)
+	d.Model.Variables[0].Next = d.Coin(d.Or(owned, buy))
+	d.Model.Rewards, d.Model.TerminalRewards = []expr.ID{owned, d.Mul(d.Const(-3), buy)}, []expr.ID{d.Mul(d.Const(-1e6), owned)}
+	m := d.Build(t)
+	p := learn(t, m, infer.Settings{Horizon: infer.Infinite, Discount: 0.9}, 3e7)
+	if got := act(t, p, m, m.Initial(), 0, search.Budget{Work: 1e6}); got[0] != 1 {
+		t.Error("a penalty that is never paid prevented an investment")
+	}
+}
+
 func TestEstimatesTheFirstValues(t *testing.T) {
 	d := searchtest.NewDraft(1)
 	owned, choice := d.Variable(2, 0), d.Control(3, 0)
