@@ -61,12 +61,15 @@ func TestEachKindAgreesWithTheSumOverTrajectories(t *testing.T) {
 	})
 }
 
-// The models are large and the horizons long enough for blocks, shortlists and an early end to come in.
+// The models are large and the horizons long enough for blocks, tiles, shortlists and an early end to come in.
 func TestFusedSweepsAgreeWithTheTextbookRecursion(t *testing.T) {
-	eachSeed(t, 48, func(rng *rand.Rand) {
+	eachSeed(t, 64, func(rng *rand.Rand) {
 		sh := randomShape(rng)
 		sh.states, sh.actions, sh.outcomes = 100+rng.IntN(150), 4+rng.IntN(4), 1+rng.IntN(9)
-		sh.scale = []float64{1, 1, 300}[rng.IntN(3)]
+		sh.scale, sh.local = []float64{1, 1, 300}[rng.IntN(3)], rng.IntN(3) == 0
+		if sh.sharedRows {
+			sh.actions *= 4
+		}
 		p, horizon, discount := randomProblem(rng, sh), 70, []float64{1, 0.9}[rng.IntN(2)]
 		lambda, temperature, kind := 0.0, 0.0, infer.Planning
 		switch rng.IntN(6) {

@@ -23,6 +23,7 @@ type problem struct {
 type shape struct {
 	states, actions, outcomes                     int
 	done, barred, ended, steps, bonus, sharedRows bool
+	local                                         bool // each action has fixed chances of moving to the neighbours
 	scale                                         float64
 }
 
@@ -52,7 +53,11 @@ func randomProblem(rng *rand.Rand, sh shape) *problem {
 			dice = rand.New(rand.NewPCG(uint64(rng.IntN(1+sh.states/4)), 0))
 		}
 		prob := simplex(dice, min(sh.outcomes, sh.states))
-		for k, next := range dice.Perm(sh.states)[:len(prob)] {
+		successors := dice.Perm(sh.states)[:len(prob)]
+		if sh.local {
+			prob, successors = simplex(rand.New(rand.NewPCG(uint64(a), 0)), 3), []int{max(s-1, 0), s, (s + 1) % sh.states}
+		}
+		for k, next := range successors {
 			o := mdp.Outcome{State: s, Action: a, Next: next, Prob: prob[k], Reward: reward, Done: sh.done && dice.IntN(5) == 0}
 			if sh.bonus {
 				o.Reward = sh.scale * dice.NormFloat64()

@@ -8,14 +8,14 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-func randomModel(t *testing.T) *mdp.Tabular {
-	const states, actions, successors = 1000, 12, 4
+func randomModel(t *testing.T, successors int) *mdp.Tabular {
+	const states, actions = 1000, 12
 	rng := rand.New(rand.NewPCG(1, 2))
 	var outcomes []mdp.Outcome
 	for pair := range states * actions {
 		reward := rng.Float64()
 		for range successors {
-			outcomes = append(outcomes, mdp.Outcome{State: pair / actions, Action: pair % actions, Next: rng.IntN(states), Prob: 1.0 / successors, Reward: reward})
+			outcomes = append(outcomes, mdp.Outcome{State: pair / actions, Action: pair % actions, Next: rng.IntN(states), Prob: 1 / float64(successors), Reward: reward})
 		}
 	}
 	m, err := mdp.FromOutcomes(mdp.Tabular{}, outcomes)
@@ -28,9 +28,13 @@ func randomModel(t *testing.T) *mdp.Tabular {
 func values(m *mdp.Tabular) Values { return Values{V: make([]float64, m.States.Count+1)} }
 
 func TestSkippingActionsChangesNoBitEvenAfterAJolt(t *testing.T) {
-	m := randomModel(t)
+	own, shared := randomModel(t, 4), randomModel(t, 1)
+	if own.Base.Row != nil || shared.Base.Row == nil {
+		t.Fatal("only the deterministic model should share its rows")
+	}
+	checkSkipping(t, shared, Rule{Discount: 0.6})
 	for _, rule := range []Rule{{Discount: 0.95}, {Discount: 0.95, Outcomes: Exponential, Lambda: -1}, {Discount: 0.5, Outcomes: Best, Lambda: 2}} {
-		checkSkipping(t, m, rule)
+		checkSkipping(t, own, rule)
 	}
 }
 
@@ -56,7 +60,7 @@ func checkSkipping(t *testing.T, m *mdp.Tabular, rule Rule) {
 }
 
 func TestASweepAllocatesNothing(t *testing.T) {
-	m := randomModel(t)
+	m := randomModel(t, 4)
 	for _, rule := range []Rule{{Discount: 1}, {Discount: 1, Temperature: 1}, {Discount: 1, Outcomes: Exponential, Lambda: 1, Temperature: 1},
 		{Discount: 1, Outcomes: Best, Lambda: 1}} {
 		o, in, out := New(m, rule), values(m), values(m)
