@@ -31,7 +31,7 @@ func readCSV(d *document, r *bufio.Reader, _ map[string]string) error {
 	if err := d.declare("transitions"); err != nil {
 		return err
 	}
-	return text.Records(c, rowSinks(d.rows, d.limits, func(s *rowSink) csvRows { return csvRows{s, layout} }))
+	return text.Records(c, rowSinks(d.rows, func(s *rowSink) csvRows { return csvRows{s, layout} }))
 }
 
 // csvLayout is what the start of a CSV says about the rest.

@@ -55,7 +55,11 @@ const copyFactor = 4
 func (d *document) readTransitions(j *text.JSON) {
 	r := newRows(d.limits, "transitions")
 	if d.rows = r; j.Peek() != '{' {
-		text.LongList(j, rowSinks(r, d.limits, newJSONRows))
+		sinks := rowSinks(r, newJSONRows)
+		for range j.LongItems(func() int { return text.SplitItems(j, sinks, "}") }) {
+			sinks[0].Read(j)
+			r.push(&sinks[0].held)
+		}
 		return
 	}
 	var given []column
@@ -123,7 +127,7 @@ func readStep(j *text.JSON) int32 {
 
 func (r *rows) readColumn(j *text.JSON, c column) {
 	labels := func(into *series.Series[int32], book codebook) {
-		readSeries(j, into, func(slot int) func(*text.JSON) int32 { return book[slot].read })
+		readSeries(j, r, into, func(slot int) func(*text.JSON) int32 { return book[slot].read })
 	}
 	switch c {
 	case stateColumn:
@@ -133,13 +137,13 @@ func (r *rows) readColumn(j *text.JSON, c column) {
 	case nextColumn:
 		labels(&r.next, r.states)
 	case probColumn:
-		readSeries(j, &r.prob, onEveryCore(readProb))
+		readSeries(j, r, &r.prob, onEveryCore(readProb))
 	case rewardColumn:
-		readSeries(j, &r.reward, onEveryCore((*text.JSON).Float))
+		readSeries(j, r, &r.reward, onEveryCore((*text.JSON).Float))
 	case doneColumn:
-		readSeries(j, &r.done, onEveryCore((*text.JSON).Bool))
+		readSeries(j, r, &r.done, onEveryCore((*text.JSON).Bool))
 	case stepColumn:
-		readSeries(j, &r.step, onEveryCore(readStep))
+		readSeries(j, r, &r.step, onEveryCore(readStep))
 	default:
 		j.FailUnknown(columnNames)
 	}
@@ -149,14 +153,24 @@ func onEveryCore[T any](read func(*text.JSON) T) func(int) func(*text.JSON) T {
 	return func(int) func(*text.JSON) T { return read }
 }
 
-// readSeries reads a long list of scalars. reader gives the function for each core.
-func readSeries[T comparable](j *text.JSON, into *series.Series[T], reader func(slot int) func(*text.JSON) T) {
+// readSeries reads one of r's columns. reader gives the function for each core.
+func readSeries[T comparable](j *text.JSON, r *rows, into *series.Series[T], reader func(slot int) func(*text.JSON) T) {
 	sinks := make([]*scalarSink[T], text.Pieces())
 	for slot := range sinks {
 		sinks[slot] = &scalarSink[T]{into: into, read: reader(slot)}
 		sinks[slot].Meter = into.Meter
 	}
-	text.LongList(j, sinks)
+	expected := max(r.state.Len(), r.action.Len(), r.next.Len(), r.prob.Len())
+	split := func() int {
+		if into.Len() >= series.Block {
+			r.limits.expect(expected, into)
+			expected = 0
+		}
+		return text.SplitItems(j, sinks, "")
+	}
+	for range j.LongItems(split) {
+		into.Push(sinks[0].read(j))
+	}
 }
 
 // scalarSink collects the part of a column that one core parses.
@@ -171,75 +185,3 @@ type scalarSink[T comparable] struct {
 func (s *scalarSink[T]) Read(j *text.JSON) { s.held = s.read(j) }
 func (s *scalarSink[T]) Keep()             { s.Push(s.held) }
 func (s *scalarSink[T]) Settle(keep bool)  { settle(s.into, &s.Series, keep) }
-
-// readP reads a P of either kind. The kind may come after it, so its brackets decide how.
-func (d *document) readP(j *text.JSON) {
-	const tupleDepth = 4
-	if brackets := nesting(j); !isKeyed(brackets) && len(brackets) < tupleDepth && !d.saysGymnasium() {
-		d.tensors["P"] = readTensor(j, d.limits)
-		return
-	}
-	r := newRows(d.limits, "P")
-	// A dense P may have its actions first, so its first two levels share one codebook.
-	d.rows, r.keyed, r.actions = r, true, r.states
-	codes := r.states[0]
-	eachCode(j, codes, func(state int32) {
-		r.declared = append(r.declared, state)
-		d.limits.memory.Add(8)
-		eachCode(j, codes, func(action int32) { r.readOutcomes(j, row{state: state, action: action, step: mdp.EveryStep}) })
-	})
-}
-
-func (d *document) saysGymnasium() bool { return string(d.fields["kind"]) == `"gymnasium"` }
-
-// eachCode reads an object or a list, and gives read the code of each key or position.
-func eachCode(j *text.JSON, codes *dictionary, read func(code int32)) {
-	if j.Peek() == '{' {
-		for key := range j.Members() {
-			read(codes.text(key, '.'))
-		}
-		return
-	}
-	for i := range j.Items() {
-		read(int32(i))
-	}
-}
-
-// readOutcomes reads one pair's outcomes: Gymnasium's tuples, or probabilities by next state.
-func (r *rows) readOutcomes(j *text.JSON, o row) {
-	before, positional := r.state.Len(), j.Peek() == '['
-	eachCode(j, r.states[0], func(next int32) {
-		if positional && j.Peek() == '[' {
-			r.readTuple(j, &o)
-		} else if o.next, o.prob = next, readProb(j); r.tuples {
-			j.Failf("expected [prob, next, reward, terminated]")
-		}
-		r.push(&o)
-	})
-	if r.state.Len() == before && positional {
-		o.next = o.state // an outcome that cannot happen, so that the action still counts
-		r.push(&o)
-	}
-}
-
-func (r *rows) readTuple(j *text.JSON, o *row) {
-	r.tuples = true
-	n := 0
-	for i := range j.Items() {
-		switch n++; i {
-		case 0:
-			o.prob = readProb(j)
-		case 1:
-			o.next = r.states[0].read(j)
-		case 2:
-			o.reward = j.Float()
-		case 3:
-			o.done = j.Bool()
-		default:
-			j.Failf("an outcome has only four entries")
-		}
-	}
-	if n != 4 {
-		j.Failf("expected [prob, next, reward, terminated], found %d entries", n)
-	}
-}

@@ -58,6 +58,16 @@ func (l *limits) reserve(bytes int, what string) error {
 	return nil
 }
 
+// expect tells some series how long they will be, unless room for that could be what passes the limit.
+func (l *limits) expect(n int, all ...interface{ Expect(n int) }) {
+	if 8*int64(n)*int64(len(all)) > l.maxMemory/4 {
+		return
+	}
+	for _, s := range all {
+		s.Expect(n)
+	}
+}
+
 func (l *limits) tooLong() error {
 	return mdp.TooLargef("the body is larger than the limit of %d bytes", l.maxBytes)
 }

@@ -66,7 +66,7 @@ func buildTabular(d *document, h mdp.Header) (mdp.Model, error) {
 }
 
 func buildGymnasium(d *document, h mdp.Header) (mdp.Model, error) {
-	if d.rows == nil || !d.rows.tuples {
+	if d.rows == nil || d.rows.forms != asTuples {
 		return nil, mdp.Invalidf("P: a gymnasium model has, by state and action, a list of [prob, next, reward, terminated]")
 	}
 	return buildTabular(d, h)
@@ -75,7 +75,7 @@ func buildGymnasium(d *document, h mdp.Header) (mdp.Model, error) {
 // takeRows makes the runs from a table of transitions.
 func (l *listing) takeRows() (err error) {
 	r := l.rows
-	if l.runs, err = r.runs(l.limits); err != nil {
+	if l.runs, err = r.runs(); err != nil {
 		return err
 	}
 	if start := l.runs.Start; r.lines.Len() > 0 {

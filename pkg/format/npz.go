@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/npy"
 	"github.com/inferplan/inferplan/pkg/format/internal/series"
@@ -97,83 +96,7 @@ func (z *archive) checkSize(a *npy.Array) error {
 func (z *archive) readTensor(a *npy.Array) (*tensor, error) {
 	t := newTensor(z.limits)
 	t.shape, t.fortran = a.Shape, a.Fortran && len(a.Shape) > 1
-	return t, readBlocks(a, &t.values, func(block []float64) error { return readReals(a, block) })
-}
-
-// readBlocks appends an array to a series, which packs its repeats.
-func readBlocks[T comparable](a *npy.Array, into *series.Series[T], read func(block []T) error) error {
-	buffer := make([]T, min(a.Len, series.Block))
-	for left := a.Len; left > 0; left -= len(buffer) {
-		block := buffer[:min(left, len(buffer))]
-		if err := read(block); err != nil {
-			return err
-		}
-		into.Append(block)
-	}
-	return nil
-}
-
-// readWhole reads an array straight into the slice that the model will keep.
-func readWhole[T int32 | float64](a *npy.Array, l *limits, size int, read func(block []T) error) ([]T, error) {
-	if a.Len > mdp.MaxOutcomes {
-		return nil, mdp.TooLargef("%d entries are more than the limit of %d", a.Len, mdp.MaxOutcomes)
-	}
-	if err := l.reserve(size*a.Len, "the array"); err != nil {
-		return nil, err
-	}
-	values := huge.Make[T](a.Len)
-	for block := range slices.Chunk(values, wholeBlock) {
-		if err := read(block); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
-}
-
-// wholeBlock is enough elements to bypass the body's buffer, and few enough to stay in the cache.
-const wholeBlock = 1 << 15
-
-func readReals(a *npy.Array, block []float64) error {
-	if err := a.Floats(block); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(block, math.IsNaN) {
-		return errors.New("it holds NaN")
-	}
-	return nil
-}
-
-// labelReader returns a function that codes the next elements of an array of labels.
-func labelReader(a *npy.Array, codes *dictionary) func(block []int32) error {
-	var name []byte
-	return func(block []int32) (err error) {
-		if a.IsText() {
-			for i := 0; i < len(block) && err == nil; i++ {
-				name, err = a.Text(name[:0])
-				block[i] = codes.name(name)
-			}
-			return err
-		}
-		ids, err := a.Ints(len(block))
-		for i, id := range ids {
-			if block[i] = int32(id); uint64(id) > math.MaxInt32 {
-				block[i] = codes.id(id)
-			}
-		}
-		return err
-	}
-}
-
-// isVector reports whether a shape has one axis, or is a matrix of one row or column.
-func isVector(shape []int) bool {
-	return len(shape) == 1 || len(shape) == 2 && slices.Contains(shape, 1)
-}
-
-func checkVector(a *npy.Array) error {
-	if !isVector(a.Shape) {
-		return fmt.Errorf("its shape is %v, but it needs one axis", a.Shape)
-	}
-	return nil
+	return t, readBlocks(a, z.limits, &t.values, func(block []float64) error { return readReals(a, block) })
 }
 
 func (z *archive) readColumn(c column, a *npy.Array) error {
@@ -186,9 +109,9 @@ func (z *archive) readColumn(c column, a *npy.Array) error {
 	r := z.rows
 	switch c {
 	case stateColumn:
-		return readBlocks(a, &r.state, labelReader(a, r.states[0]))
+		return readBlocks(a, z.limits, &r.state, labelReader(a, r.states[0]))
 	case actionColumn:
-		return readBlocks(a, &r.action, labelReader(a, r.actions[0]))
+		return readBlocks(a, z.limits, &r.action, labelReader(a, r.actions[0]))
 	case nextColumn:
 		next, err := readWhole(a, z.limits, 4, labelReader(a, r.states[0]))
 		r.next = series.Of(next)
@@ -198,35 +121,11 @@ func (z *archive) readColumn(c column, a *npy.Array) error {
 		r.prob = series.Of(prob)
 		return err
 	case rewardColumn:
-		return readBlocks(a, &r.reward, func(block []float64) error { return readReals(a, block) })
+		return readBlocks(a, z.limits, &r.reward, func(block []float64) error { return readReals(a, block) })
 	case doneColumn:
-		return readBlocks(a, &r.done, converted(a, "true or false", func(x float64) (bool, bool) { return x == 1, x == 0 || x == 1 }))
+		return readBlocks(a, z.limits, &r.done, converted(a, "true or false", func(x float64) (bool, bool) { return x == 1, x == 0 || x == 1 }))
 	}
-	return readBlocks(a, &r.step, converted(a, "a step from 0, or NaN for every step", toStep))
-}
-
-// converted returns a function that reads the next elements as numbers, and converts each.
-func converted[T any](a *npy.Array, expected string, convert func(float64) (T, bool)) func([]T) error {
-	numbers := make([]float64, min(a.Len, series.Block))
-	return func(block []T) error {
-		if err := a.Floats(numbers[:len(block)]); err != nil {
-			return err
-		}
-		for i := range block {
-			var ok bool
-			if block[i], ok = convert(numbers[i]); !ok {
-				return fmt.Errorf("expected %s, found %v", expected, numbers[i])
-			}
-		}
-		return nil
-	}
-}
-
-func toStep(x float64) (int32, bool) {
-	if math.IsNaN(x) {
-		return mdp.EveryStep, true
-	}
-	return int32(x), x >= 0 && x <= math.MaxInt32 && x == math.Trunc(x)
+	return readBlocks(a, z.limits, &r.step, converted(a, "a step from 0, or NaN for every step", toStep))
 }
 
 // toJSON converts a small field: a scalar, or a list of labels.

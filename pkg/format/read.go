@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -131,7 +132,13 @@ func isJSON(head []byte, mediaType string) bool {
 // decoder gives UTF-8, from UTF-16 if a byte order mark says so.
 func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+// asText decodes a stream. One that begins in ASCII has no byte order mark, and is spared two copies.
+func asText(r *bufio.Reader) io.Reader {
+	if first, err := r.Peek(1); err == nil && first[0] < utf8.RuneSelf {
+		return r
+	}
+	return transform.NewReader(r, decoder())
+}
 
 // openJSON needs no further buffers for a body that r holds whole, as it does most jobs.
 func openJSON(r *bufio.Reader) *text.JSON {

@@ -41,6 +41,40 @@ func TestEveryEncodingGivesTheSameModel(t *testing.T) {
 	}
 }
 
+// These bodies span several windows, so their columns are sized ahead and their lists are split.
+func TestLongBodies(t *testing.T) {
+	s := newSample(6_000, 4, 5)
+	s.check(t, "gymnasium", tabular(t, s.gymnasium(), ""))
+	s.check(t, "csv", tabular(t, s.csv(strconv.Itoa), ""))
+	s.check(t, "padded", tabular(t, append(s.csv(strconv.Itoa), strings.Repeat("# a remark\n", 500_000)...), ""))
+	refused(t, bytes.Replace(s.gymnasium(), []byte(`"5000":{"0":[[`), []byte(`"5000":{"0":[[null,`), 1), "", "P.5000.0[0][0]: expected a number")
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(s.outcomes), reflect.Swapper(s.outcomes))
+	s.check(t, "shuffled", tabular(t, s.csv(strconv.Itoa), ""))
+}
+
+func TestLongArchives(t *testing.T) {
+	s := newSample(3_000, 2, 100)
+	body := zipped(zip.Store, s.sparse())
+	s.check(t, "sparse", tabular(t, body, ""))
+	refused(t, gzipped(zipped(zip.Store, arrays{"data": array(each(s, 1, prob))})[:1<<20]), "", "data: ")
+}
+
+func TestLongDenseArrays(t *testing.T) {
+	s := newSample(300, 3, 10)
+	n, a := s.states, s.actions
+	byAction := nest(nest(s.cube(prob, n, n*n, 1), n), n)
+	body := func() []byte {
+		return marshal(object{"kind": "dense", "P": byAction, "R": nest(each(s, s.width, reward), a)})
+	}
+	for _, compact := range [][]byte{s.dense(), body()} {
+		s.check(t, "compact", tabular(t, compact, ""))
+		s.check(t, "as Python writes it", tabular(t, strings.NewReplacer(",0,", ", 0.0, ", ",", ", ").Replace(string(compact)), ""))
+		s.check(t, "indented", tabular(t, strings.NewReplacer(",", ",\n ", "]", "\n]").Replace(string(compact)), ""))
+	}
+	byAction[1][250] = byAction[1][250][1:]
+	refused(t, body(), "", "P[1][250]: this list has 299 entries")
+}
+
 func TestRowsMayComeInAnyOrder(t *testing.T) {
 	s := newSample(1_000, 3, 4)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(s.outcomes), reflect.Swapper(s.outcomes))

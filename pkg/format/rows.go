@@ -2,8 +2,10 @@ package format
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/series"
 )
@@ -66,11 +68,13 @@ type rows struct {
 	source          string  // the field that they came in, if its entries are rows
 	declared        []int32 // states that the rows' form declares, in order
 	keyed           bool    // they came nested by state and action
-	tuples          bool    // and then as Gymnasium's tuples
+	forms           outcomeForms
+	limits          *limits
+	sized           bool // by makeRoom
 }
 
 func newRows(l *limits, source string) *rows {
-	r := &rows{states: newCodebook(l), actions: newCodebook(l), source: source}
+	r := &rows{states: newCodebook(l), actions: newCodebook(l), source: source, limits: l}
 	r.meter(l)
 	return r
 }
@@ -79,16 +83,17 @@ func newRows(l *limits, source string) *rows {
 type rowSink struct {
 	table
 	held            row
-	into            *table
+	into            *rows
+	last            bool // its piece ends the window
 	states, actions *dictionary
 }
 
 // rowSinks makes a sink for each core.
-func rowSinks[S any](r *rows, l *limits, wrap func(*rowSink) S) []S {
+func rowSinks[S any](r *rows, wrap func(*rowSink) S) []S {
 	sinks := make([]S, len(r.states))
 	for k := range sinks {
-		sink := &rowSink{into: &r.table, states: r.states[k], actions: r.actions[k]}
-		sink.meter(l)
+		sink := &rowSink{into: r, last: k == len(sinks)-1, states: r.states[k], actions: r.actions[k]}
+		sink.meter(r.limits)
 		sinks[k] = wrap(sink)
 	}
 	return sinks
@@ -109,6 +114,21 @@ func (s *rowSink) Settle(keep bool) {
 	settle(&s.into.reward, &s.reward, keep)
 	settle(&s.into.done, &s.done, keep)
 	settle(&s.into.lines, &s.lines, keep)
+	if keep && s.last {
+		s.into.makeRoom()
+	}
+}
+
+// makeRoom sizes the columns for the whole body, once, going by the rows in the part that has come.
+func (r *rows) makeRoom() {
+	const enough, margin = 2 << 20, 1.05
+	l := r.limits
+	if r.sized || l.sent < enough || l.inflated > 0 {
+		return
+	}
+	r.sized = true
+	estimate := margin * float64(r.state.Len()) * float64(l.length) / float64(l.sent)
+	l.expect(int(min(estimate, mdp.MaxOutcomes)), &r.state, &r.action, &r.next, &r.prob, &r.reward)
 }
 
 func settle[T comparable](into, from *series.Series[T], keep bool) {
@@ -150,7 +170,7 @@ func (r *rows) checkLengths(given []column) error {
 }
 
 // runs empties the table into runs, whose labels are still codes.
-func (r *rows) runs(l *limits) (runs mdp.Runs, err error) {
+func (r *rows) runs() (runs mdp.Runs, err error) {
 	n := r.state.Len()
 	switch {
 	case n == 0:
@@ -160,7 +180,10 @@ func (r *rows) runs(l *limits) (runs mdp.Runs, err error) {
 	}
 	var varies bool
 	runs.Start, varies = r.findRuns()
-	bytes := 12*n + bytesPerRun*len(runs.Start)
+	bytes := bytesPerRun * len(runs.Start)
+	if !r.next.Flat() || !r.prob.Flat() {
+		bytes += 12 * n
+	}
 	hasDone := !r.done.Only(false)
 	if varies {
 		bytes += 8 * n
@@ -168,7 +191,7 @@ func (r *rows) runs(l *limits) (runs mdp.Runs, err error) {
 	if hasDone {
 		bytes += 5 * n
 	}
-	if err := l.reserve(bytes, fmt.Sprintf("%d outcomes", n)); err != nil {
+	if err := r.limits.reserve(bytes, fmt.Sprintf("%d outcomes", n)); err != nil {
 		return runs, err
 	}
 	runs.State, runs.Action = pick(&r.state, runs.Start), pick(&r.action, runs.Start)
@@ -191,14 +214,17 @@ func (r *rows) runs(l *limits) (runs mdp.Runs, err error) {
 const bytesPerRun = 32
 
 // findRuns returns where the state, action or step changes, and whether a reward changes elsewhere.
-func (t *table) findRuns() (start []int32, varies bool) {
-	n := t.state.Len()
+func (r *rows) findRuns() (start []int32, varies bool) {
+	n := r.state.Len()
 	size := min(n, series.Block)
-	state, action, step, reward := t.state.Cursor(), t.action.Cursor(), t.step.Cursor(), t.reward.Cursor()
+	state, action, step, reward := r.state.Cursor(), r.action.Cursor(), r.step.Cursor(), r.reward.Cursor()
 	states, actions, steps, rewards := make([]int32, size), make([]int32, size), make([]int32, size), make([]float64, size)
 	var starts series.Series[int32]
 	var last row
 	for lo := 0; lo < n; lo += size {
+		if lo == 2*size && starts.Len() > lo-lo/8 { // the rows are shuffled, so most are runs
+			r.limits.expect(n+1, &starts)
+		}
 		action.Read(actions)
 		step.Read(steps)
 		reward.Read(rewards)
@@ -218,7 +244,15 @@ func (t *table) findRuns() (start []int32, varies bool) {
 // pick empties a column, and returns its value at the start of each run.
 func pick[T comparable](column *series.Series[T], start []int32) []T {
 	defer column.Reset()
-	picked := make([]T, len(start)-1)
+	runs := len(start) - 1
+	if column.Flat() && runs > column.Len()-column.Len()/8 { // shuffled rows: hardly worth a second slice
+		picked := column.Drain()
+		for run, first := range start[:runs] {
+			picked[run] = picked[first]
+		}
+		return picked[:runs]
+	}
+	picked := huge.Make[T](runs)
 	cursor, block := column.Cursor(), make([]T, min(series.Block, int(start[len(picked)])))
 	lo := -len(block)
 	for run := range picked {
@@ -229,4 +263,12 @@ func pick[T comparable](column *series.Series[T], start []int32) []T {
 		picked[run] = block[int(start[run])-lo]
 	}
 	return picked
+}
+
+// toStep converts a number in the column t, where NaN stands for every step.
+func toStep(x float64) (int32, bool) {
+	if math.IsNaN(x) {
+		return mdp.EveryStep, true
+	}
+	return int32(x), x >= 0 && x <= math.MaxInt32 && x == math.Trunc(x)
 }

@@ -2,6 +2,7 @@ package format
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/inferplan/inferplan/pkg/format/internal/series"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
@@ -12,6 +13,7 @@ type tensor struct {
 	shape   []int
 	fortran bool // the first axis varies fastest
 	values  series.Series[float64]
+	sinks   []*tensorSink // while a long one is read
 }
 
 func newTensor(l *limits) *tensor {
@@ -29,13 +31,14 @@ func readTensor(j *text.JSON, l *limits) *tensor {
 	} else {
 		t.readAxis(j, 0)
 	}
+	t.sinks = nil
 	return t
 }
 
 func (t *tensor) readAxis(j *text.JSON, axis int) {
-	n, last := 0, axis == len(t.shape)-1
-	for range j.Items() {
-		if n++; last {
+	n := 0
+	for i := range j.LongItems(func() int { return t.split(j, t.shape[axis+1:]) }) {
+		if n = i + 1; axis == len(t.shape)-1 {
 			t.values.Push(j.Float())
 		} else {
 			t.readAxis(j, axis+1)
@@ -45,6 +48,54 @@ func (t *tensor) readAxis(j *text.JSON, axis int) {
 		t.shape[axis] = n
 	} else if t.shape[axis] != n {
 		j.Failf("this list has %d entries, but the first at its level has %d", n, t.shape[axis])
+	}
+}
+
+// split reads items of a known shape on all cores.
+func (t *tensor) split(j *text.JSON, shape []int) int {
+	for len(t.sinks) < text.Pieces() {
+		t.sinks = append(t.sinks, &tensorSink{into: &t.values, Series: series.Series[float64]{Meter: t.values.Meter}})
+	}
+	for _, sink := range t.sinks {
+		sink.shape = shape
+	}
+	return text.SplitItems(j, t.sinks, strings.Repeat("]", len(shape)))
+}
+
+// tensorSink collects the items of one axis that one core parses.
+type tensorSink struct {
+	series.Series[float64]
+	into  *series.Series[float64]
+	shape []int // of an item
+	held  []float64
+	_     [64]byte // keeps another core's sink out of this one's cache lines
+}
+
+func (s *tensorSink) Keep()            { s.Append(s.held) }
+func (s *tensorSink) Settle(keep bool) { settle(s.into, &s.Series, keep) }
+
+func (s *tensorSink) Read(j *text.JSON) {
+	s.held = s.held[:0]
+	s.read(j, s.shape)
+}
+
+func (s *tensorSink) read(j *text.JSON, shape []int) {
+	n, before := 0, len(s.held)
+	switch len(shape) {
+	case 0:
+		s.held = append(s.held, j.Float())
+		return
+	case 1:
+		s.held = j.Floats(s.held)
+		n = len(s.held) - before
+	default:
+		for range j.Items() {
+			s.read(j, shape[1:])
+			n++
+		}
+	}
+	if n != shape[0] {
+		j.Failf("the list is ragged") // readAxis will meet it again, and say more
 	}
 }
 

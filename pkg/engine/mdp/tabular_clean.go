@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/inferplan/inferplan/internal/par"
 )
@@ -78,10 +77,7 @@ func grainFor(items, outcomes int) int {
 
 // state cleans the pairs of the stage's i-th state.
 func (c *cleaner) state(i int, found *tally) error {
-	g, s := c.g, i
-	if g.States != nil {
-		s = int(g.States[i])
-	}
+	g, s := c.g, c.g.State(i)
 	lo, hi := int(g.First[i]), int(g.First[i+1])
 	if !ascendWithin(g.Action[lo:hi], c.m.Actions.Count) {
 		return Invalidf("state %s: its actions must exist and ascend", c.m.States.Quote(s))
@@ -158,11 +154,12 @@ func (c *cleaner) pair(s, p int, found *tally) error {
 // and no repeats.
 func (c *cleaner) checkNext(lo, hi int) (tidy bool, err error) {
 	g, end := c.g, int32(c.m.States.Count)
-	tidy = true
-	last, prob := int32(-1), g.Prob[lo:hi]
-	for k, next := range g.Next[lo:hi] {
-		tidy = tidy && next > last && prob[k] > 0
-		last = next
+	row := g.Next[lo:hi]
+	tidy = ascendWithin(row, int(end)+1) && !slices.Contains(g.Prob[lo:hi], 0)
+	if tidy && g.Landing == nil && row[len(row)-1] < end {
+		return true, nil
+	}
+	for k, next := range row {
 		if g.Landing != nil {
 			if next != end {
 				g.Landing[lo+k] = next
@@ -196,66 +193,6 @@ func (g *Stage) settleReward(p, lo, hi int) (varies bool, err error) {
 		return false, Invalidf("the reward is %v", g.Reward[p])
 	}
 	return varies, nil
-}
-
-// mergeOutcomes sorts a row, drops its zeros, and adds up outcomes that agree in next state, done
-// and reward. It returns the row's new end.
-func (g *Stage) mergeOutcomes(lo, hi int) int {
-	const short = 16
-	row := rowSorter{g, lo, hi}
-	if hi-lo > short {
-		sort.Sort(row)
-	} else {
-		for i := 1; i < hi-lo; i++ {
-			for j := i; j > 0 && row.Less(j, j-1); j-- {
-				row.Swap(j, j-1)
-			}
-		}
-	}
-	end := lo
-	for o := lo; o < hi; o++ {
-		switch {
-		case g.Prob[o] == 0:
-		case end > lo && g.compareOutcomes(end-1, o) == 0:
-			g.Prob[end-1] += g.Prob[o]
-		default:
-			row.Swap(end-lo, o-lo)
-			end++
-		}
-	}
-	return end
-}
-
-func (g *Stage) compareOutcomes(i, j int) int {
-	order := cmp.Compare(g.Next[i], g.Next[j])
-	if order == 0 && g.Landing != nil {
-		order = cmp.Compare(g.Landing[i], g.Landing[j])
-	}
-	if order == 0 && g.Bonus != nil {
-		order = cmp.Compare(g.Bonus[i], g.Bonus[j])
-	}
-	return order
-}
-
-// rowSorter orders the outcomes lo to hi-1 of a stage.
-type rowSorter struct {
-	g      *Stage
-	lo, hi int
-}
-
-func (r rowSorter) Len() int           { return r.hi - r.lo }
-func (r rowSorter) Less(i, j int) bool { return r.g.compareOutcomes(r.lo+i, r.lo+j) < 0 }
-func (r rowSorter) Swap(i, j int) {
-	g := r.g
-	i, j = r.lo+i, r.lo+j
-	g.Next[i], g.Next[j] = g.Next[j], g.Next[i]
-	g.Prob[i], g.Prob[j] = g.Prob[j], g.Prob[i]
-	if g.Bonus != nil {
-		g.Bonus[i], g.Bonus[j] = g.Bonus[j], g.Bonus[i]
-	}
-	if g.Landing != nil {
-		g.Landing[i], g.Landing[j] = g.Landing[j], g.Landing[i]
-	}
 }
 
 // closeGaps moves the pairs and outcomes that were kept to the front of their slices.

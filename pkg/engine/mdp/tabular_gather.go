@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
 )
 
@@ -78,20 +79,41 @@ func (r *Runs) outcomes(runs []int32) (n int64) {
 // sortByState orders the runs by state, step and action. State s owns order[first[s]:first[s+1]].
 func (r *Runs) sortByState(states int) (order, first []int32) {
 	first = offsetsOf(r.State, states)
-	order = make([]int32, len(r.State))
+	order = huge.Make[int32](len(r.State))
 	free := slices.Clone(first)
 	for run, s := range r.State {
 		order[free[s]] = int32(run)
 		free[s]++
 	}
 	par.For(states, grainFor(states, len(order)), func(_, lo, hi int) {
+		var scratch []keyedRun
 		for s := lo; s < hi; s++ {
-			slices.SortFunc(order[first[s]:first[s+1]], func(i, j int32) int {
-				return cmp.Or(cmp.Compare(r.step(i), r.step(j)), cmp.Compare(r.Action[i], r.Action[j]), cmp.Compare(i, j))
-			})
+			scratch = r.sortWithinState(order[first[s]:first[s+1]], scratch[:0])
 		}
 	})
 	return order, first
+}
+
+type keyedRun struct {
+	key int64
+	run int32
+}
+
+// sortWithinState orders runs by step and action. They may lie far apart, so it fetches each key once.
+func (r *Runs) sortWithinState(runs []int32, scratch []keyedRun) []keyedRun {
+	for _, run := range runs {
+		scratch = append(scratch, keyedRun{int64(r.step(run))<<32 + int64(r.Action[run]), run})
+	}
+	slices.SortFunc(scratch, func(a, b keyedRun) int {
+		if a.key == b.key {
+			return int(a.run - b.run)
+		}
+		return cmp.Compare(a.key, b.key)
+	})
+	for k, keyed := range scratch {
+		runs[k] = keyed.run
+	}
+	return scratch
 }
 
 // appendReplaced appends one state's runs at a step, by action: the special ones, and the usual

@@ -160,10 +160,7 @@ func offsetsOf(keys []int32, count int) []int32 {
 func (g *Stage) addRewards(added []float64, actions int) {
 	par.For(len(g.First)-1, grainFor(len(g.First), len(g.Action)), func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
-			s := i
-			if g.States != nil {
-				s = int(g.States[i])
-			}
+			s := g.State(i)
 			for p := g.First[i]; p < g.First[i+1]; p++ {
 				g.Reward[p] += added[s*actions+int(g.Action[p])]
 			}

@@ -1,10 +1,13 @@
 package mdp
 
 import (
+	"bytes"
+	"hash/maphash"
 	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"unsafe"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
@@ -37,10 +40,10 @@ func (g *Stage) shareRows() {
 func (g *Stage) allocateOutcomes(n int, bonus, landing bool) {
 	g.Next, g.Prob, g.Bonus, g.Landing = huge.Make[int32](n), huge.Make[float64](n), nil, nil
 	if bonus {
-		g.Bonus = make([]float64, n)
+		g.Bonus = huge.Make[float64](n)
 	}
 	if landing {
-		g.Landing = make([]int32, n)
+		g.Landing = huge.Make[int32](n)
 	}
 }
 
@@ -95,28 +98,29 @@ func (g *Stage) numberRows(limit int) (row, owners []int32) {
 	return row, owners
 }
 
-func (g *Stage) hashRow(p int) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	var hash uint64
-	for o := g.Start[p]; o < g.Start[p+1]; o++ {
-		word := math.Float64bits(g.Prob[o]) + uint64(g.Next[o])*odd
-		if g.Bonus != nil {
-			word += bits.RotateLeft64(math.Float64bits(g.Bonus[o]), 29) * odd
-		}
-		if g.Landing != nil {
-			word += uint64(g.Landing[o]) << 20
-		}
-		hi, lo := bits.Mul64(hash^word, odd)
-		hash = hi ^ lo
+var rowSeed = maphash.MakeSeed()
+
+func (g *Stage) hashRow(p int) (hash uint64) {
+	for _, column := range g.rowBytes(p) {
+		hash = bits.RotateLeft64(hash, 17) ^ maphash.Bytes(rowSeed, column)
 	}
 	return hash
 }
 
 func (g *Stage) sameRow(p, q int) bool {
-	return sameRange(g.Next, g.Start, p, q) && sameRange(g.Prob, g.Start, p, q) &&
-		sameRange(g.Bonus, g.Start, p, q) && sameRange(g.Landing, g.Start, p, q)
+	a, b := g.rowBytes(p), g.rowBytes(q)
+	return slices.EqualFunc(a[:], b[:], bytes.Equal)
 }
 
-func sameRange[T comparable](s []T, start []int32, p, q int) bool {
-	return s == nil || slices.Equal(s[start[p]:start[p+1]], s[start[q]:start[q+1]])
+// rowBytes returns the memory of pair p's row, which hashes and compares far faster than its numbers.
+func (g *Stage) rowBytes(p int) [4][]byte {
+	lo, hi := g.Start[p], g.Start[p+1]
+	return [4][]byte{memoryOf(g.Next, lo, hi), memoryOf(g.Prob, lo, hi), memoryOf(g.Bonus, lo, hi), memoryOf(g.Landing, lo, hi)}
+}
+
+func memoryOf[T int32 | float64](column []T, lo, hi int32) []byte {
+	if column == nil {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(&column[lo])), uintptr(hi-lo)*unsafe.Sizeof(column[lo]))
 }

@@ -3,6 +3,7 @@
 package series
 
 import (
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -21,7 +22,17 @@ type Series[T comparable] struct {
 	segments []segment[T]
 	sealed   int // the values in segments
 	tail     []T
+	mode     mode
 }
+
+// mode says what becomes of a series' tail.
+type mode uint8
+
+const (
+	packing  mode = iota // it is sealed into a segment whenever it holds a Block
+	flat                 // it holds every value, and has room for all that are expected
+	relaying             // it waits for a flat series to take it, and is then used again
+)
 
 type segment[T comparable] struct {
 	start  int
@@ -39,30 +50,70 @@ func (s *Series[T]) Len() int { return s.sealed + len(s.tail) }
 
 // Push appends one value.
 func (s *Series[T]) Push(value T) {
-	if s.tail = append(s.tail, value); len(s.tail) == Block {
+	if s.tail = append(s.tail, value); len(s.tail)%Block == 0 {
 		s.Seal()
 	}
 }
 
-// Append appends a copy of at most Block values.
+// Append appends a copy of some values.
 func (s *Series[T]) Append(values []T) {
-	s.Seal()
-	s.pack(values)
+	for len(values) > 0 {
+		n := min(len(values), Block-len(s.tail)%Block)
+		if n == Block && s.mode == packing {
+			s.pack(values[:n])
+		} else if s.tail = append(s.tail, values[:n]...); len(s.tail)%Block == 0 {
+			s.Seal()
+		}
+		values = values[n:]
+	}
 }
 
-// Seal packs the values pushed since the last call. Other methods call it as they need to.
+// Expect says that there will be about n values in all. If those so far hardly repeat, they move to
+// one slice of that size, which Drain can then return without a copy.
+func (s *Series[T]) Expect(n int) {
+	if s.mode != packing || s.Len() < Block || n < 2*s.Len() {
+		return
+	}
+	stored := len(s.tail)
+	for _, g := range s.segments {
+		stored += len(g.values)
+	}
+	if stored < s.Len()-s.Len()/8 {
+		return
+	}
+	all := s.Cursor().Read(huge.Make[T](n + Block)[:s.Len()])
+	s.segments, s.sealed, s.tail, s.mode = nil, 0, all, flat
+	s.meter(cap(all) * int(unsafe.Sizeof(all[0])))
+}
+
+// Seal packs the values that were added since the last call. Other methods call it as they need to.
 func (s *Series[T]) Seal() {
-	s.pack(s.tail)
+	if s.mode == packing || s.mode == flat && cap(s.tail)-len(s.tail) < Block {
+		s.close()
+	}
+}
+
+// close moves the tail into the segments, whatever the mode.
+func (s *Series[T]) close() {
+	if s.mode == flat {
+		s.segments, s.sealed, s.tail, s.mode = []segment[T]{{values: s.tail}}, len(s.tail), nil, packing
+	}
+	for block := range slices.Chunk(s.tail, Block) {
+		s.pack(block)
+	}
 	s.tail = s.tail[:0]
 }
 
-func (s *Series[T]) pack(values []T) {
-	if len(values) == 0 {
-		return
+func (s *Series[T]) meter(bytes int) {
+	if s.Meter != nil {
+		s.Meter.Add(int64(bytes))
 	}
+}
+
+func (s *Series[T]) pack(values []T) {
 	runs, last := 1, values[0]
 	for _, value := range values {
-		runs, last = runs+Count(value != last), value
+		runs, last = runs+count(value != last), value
 	}
 	size := int(unsafe.Sizeof(last))
 	g := segment[T]{start: s.sealed}
@@ -71,9 +122,7 @@ func (s *Series[T]) pack(values []T) {
 	} else {
 		g.values = append(g.values, values...)
 	}
-	if s.Meter != nil {
-		s.Meter.Add(int64(len(g.values)*size + 2*len(g.ends) + int(unsafe.Sizeof(g))))
-	}
+	s.meter(len(g.values)*size + 2*len(g.ends) + int(unsafe.Sizeof(g)))
 	s.segments, s.sealed = append(s.segments, g), s.sealed+len(values)
 }
 
@@ -82,14 +131,14 @@ func encode[T comparable](values []T, runs int) (distinct []T, ends []uint16) {
 	distinct, ends = make([]T, runs), make([]uint16, runs)
 	run, last := 0, values[0]
 	for i, value := range values {
-		run += Count(value != last)
+		run += count(value != last)
 		distinct[run], ends[run], last = value, uint16(i+1), value
 	}
 	return distinct, ends
 }
 
-// Count returns 1 for true and 0 for false. It compiles to no branch.
-func Count(b bool) int {
+// count returns 1 for true and 0 for false. It compiles to no branch.
+func count(b bool) int {
 	if b {
 		return 1
 	}
@@ -98,22 +147,39 @@ func Count(b bool) int {
 
 // Take moves all of other's values to the end of s.
 func (s *Series[T]) Take(other *Series[T]) {
-	s.Seal()
-	other.Seal()
+	if n := len(s.tail); s.mode == flat && n+other.Len()+Block <= cap(s.tail) {
+		s.tail = s.tail[:n+other.Len()]
+		(&Cursor[T]{segments: append(other.segments, segment[T]{values: other.tail})}).Read(s.tail[n:])
+		other.Reset()
+		other.mode = relaying
+		return
+	}
+	s.close()
+	other.close()
 	for _, g := range other.segments {
 		g.start += s.sealed
 		s.segments = append(s.segments, g)
 	}
 	s.sealed += other.sealed
 	other.Reset()
+	other.mode = packing
 }
 
 // Reset empties the series.
 func (s *Series[T]) Reset() { s.segments, s.sealed, s.tail = nil, 0, s.tail[:0] }
 
+// Flat reports whether Drain will need no more memory.
+func (s *Series[T]) Flat() bool {
+	s.close()
+	if len(s.segments) != 1 || s.segments[0].ends != nil {
+		return false
+	}
+	return cap(s.segments[0].values) <= s.sealed+s.sealed/4+Block // or else a copy is worth it, to free the rest
+}
+
 // Only reports whether every value is the given one.
 func (s *Series[T]) Only(value T) bool {
-	s.Seal()
+	s.close()
 	for _, g := range s.segments {
 		for _, v := range g.values {
 			if v != value {
@@ -126,9 +192,8 @@ func (s *Series[T]) Only(value T) bool {
 
 // Drain empties the series into one slice.
 func (s *Series[T]) Drain() []T {
-	s.Seal()
 	defer s.Reset()
-	if len(s.segments) == 1 && s.segments[0].ends == nil {
+	if s.Flat() {
 		return s.segments[0].values
 	}
 	all := huge.Make[T](s.sealed)
@@ -140,49 +205,4 @@ func (s *Series[T]) Drain() []T {
 		(&Cursor[T]{segments: s.segments[lo:hi]}).Read(all[s.segments[lo].start:end])
 	})
 	return all
-}
-
-// Cursor reads a series from its start.
-type Cursor[T comparable] struct {
-	segments []segment[T]
-	value    int // the position in the first segment's values
-	read     int // how many of a packed segment's values have been read, with their repeats
-}
-
-// Cursor returns a cursor at the start of the series.
-func (s *Series[T]) Cursor() *Cursor[T] {
-	s.Seal()
-	return &Cursor[T]{segments: s.segments}
-}
-
-// Read fills dst with the next values and returns it. Past the end it leaves dst as it is.
-func (c *Cursor[T]) Read(dst []T) []T {
-	for rest := dst; len(rest) > 0 && len(c.segments) > 0; {
-		g := &c.segments[0]
-		if g.ends == nil {
-			n := copy(rest, g.values[c.value:])
-			rest, c.value = rest[n:], c.value+n
-		} else {
-			rest = c.decode(g, rest)
-		}
-		if c.value == len(g.values) {
-			c.segments, c.value, c.read = c.segments[1:], 0, 0
-		}
-	}
-	return dst
-}
-
-// decode expands a packed segment into dst, and returns the part that it did not fill.
-func (c *Cursor[T]) decode(g *segment[T], dst []T) []T {
-	for c.value < len(g.values) && len(dst) > 0 {
-		value, end := g.values[c.value], int(g.ends[c.value])
-		part := dst[:min(end-c.read, len(dst))]
-		for i := range part {
-			part[i] = value
-		}
-		if dst, c.read = dst[len(part):], c.read+len(part); c.read == end {
-			c.value++
-		}
-	}
-	return dst
 }

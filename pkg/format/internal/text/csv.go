@@ -211,7 +211,7 @@ type RecordSink interface {
 // Records reads the remaining records, on as many cores as there are sinks. All of them end up
 // settled in order. The first record's lines are counted from the start of the stream.
 func Records[S RecordSink](c *CSV, sinks []S) error {
-	main, all := sinks[0], asSinks(sinks)
+	main := sinks[0]
 	for kept := 0; c.Record(); {
 		start, line := c.pos, c.line
 		blank, err := main.Read(c)
@@ -224,9 +224,9 @@ func Records[S RecordSink](c *CSV, sinks []S) error {
 		case err != nil:
 			return cmp.Or(c.ioErr, mdp.Invalidf("line %d: %v", line+1, err))
 		case !blank:
-			if main.Keep(c.line - kept); len(sinks) > 1 && c.splittable() {
+			if main.Keep(c.line - kept); c.splittable() {
 				main.Settle(true)
-				splitRecords(c, sinks, all)
+				splitRecords(c, sinks)
 			}
 			kept = c.line
 		}
@@ -235,17 +235,17 @@ func Records[S RecordSink](c *CSV, sinks []S) error {
 	return c.ioErr
 }
 
-func splitRecords[S RecordSink](c *CSV, sinks []S, all []Sink) {
+func splitRecords[S RecordSink](c *CSV, sinks []S) {
 	afterLine := func(data []byte) int { return after(data, '\n') }
-	c.line += c.split(all, afterLine, func(k, from, to int) (end, lines int) {
+	c.line += split(&c.window, sinks, afterLine, func(sink S, from, to int) (end, lines int) {
 		piece := &CSV{window: window{data: c.data, pos: from}, Separator: c.Separator, partial: true}
 		for end = from; end < to && piece.Record(); {
-			blank, err := sinks[k].Read(piece)
+			blank, err := sink.Read(piece)
 			if err != nil || piece.short {
 				break
 			}
 			if !blank {
-				sinks[k].Keep(piece.line - lines)
+				sink.Keep(piece.line - lines)
 				end, lines = piece.pos, piece.line
 			}
 		}

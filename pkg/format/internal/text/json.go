@@ -137,7 +137,7 @@ func (j *JSON) Expected(what string) {
 // failHere is Failf for a fault at the next byte.
 func (j *JSON) failHere(format string, args ...any) {
 	if j.fault == nil {
-		j.at = j.offset + int64(j.pos) + 1
+		j.at = j.position() + 1
 	}
 	j.Failf(format, args...)
 }

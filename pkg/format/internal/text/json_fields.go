@@ -74,7 +74,7 @@ func (s *Schema) predict(j *JSON, k int) (field int, ok bool) {
 // learn parses the k-th gap, and remembers it if it is short and lay within the window.
 func (s *Schema) learn(j *JSON, k int) (field int) {
 	const longest = 128
-	start, depth := j.offset+int64(j.pos), j.depth
+	start, depth := j.position(), j.depth
 	field = noField
 	if k == 0 && j.open('{', "an object") || k > 0 && j.more('}') {
 		field = s.key(j)

@@ -40,9 +40,17 @@ func (j *JSON) more(closing byte) bool {
 }
 
 // Items reads a list. The loop's body must read each item, whose index it is given.
-func (j *JSON) Items() iter.Seq[int] {
+func (j *JSON) Items() iter.Seq[int] { return j.LongItems(nil) }
+
+// LongItems is Items for a list that may be long. Once it proves so, split reads most of the items,
+// by [SplitItems], and the loop's body sees only the others. The last is always among those.
+func (j *JSON) LongItems(split func() int) iter.Seq[int] {
 	return func(yield func(int) bool) {
+		start := j.position()
 		for i, more := 0, j.open('[', "a list"); more; i, more = i+1, j.more(']') {
+			if split != nil && j.worthSplitting(start, i) {
+				i += split()
+			}
 			if !yield(i) || j.fault != nil {
 				j.within(i)
 				return
@@ -54,10 +62,16 @@ func (j *JSON) Items() iter.Seq[int] {
 func (j *JSON) within(index int) { j.path = "[" + strconv.Itoa(index) + "]" + j.path }
 
 // Members reads an object. The loop's body must read the value of each key that it is given.
-func (j *JSON) Members() iter.Seq[[]byte] {
+func (j *JSON) Members() iter.Seq[[]byte] { return j.LongMembers(nil) }
+
+// LongMembers is to Members as LongItems is to Items. An item is a key, a colon and a value.
+func (j *JSON) LongMembers(split func() int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		outer := len(j.keys)
-		for more := j.open('{', "an object"); more; more = j.more('}') {
+		outer, start := len(j.keys), j.position()
+		for i, more := 0, j.open('{', "an object"); more; i, more = i+1, j.more('}') {
+			if split != nil && j.worthSplitting(start, i) {
+				i += split()
+			}
 			if !j.key(outer) {
 				break
 			}
@@ -90,69 +104,6 @@ func Shorten(text []byte) string {
 		return string(bytes.ToValidUTF8(text[:shown], nil)) + "…"
 	}
 	return string(text)
-}
-
-// ListSink collects the items of a long list.
-type ListSink interface {
-	Sink
-	// Read reads one item and holds it.
-	Read(j *JSON)
-	// Keep adds the item that was read last.
-	Keep()
-}
-
-// LongList reads a list of scalars or of flat objects, on as many cores as there are sinks. All of
-// it ends up settled in order.
-func LongList[S ListSink](j *JSON, sinks []S) {
-	const serial = 64 // items to read before a list is taken to be long
-	main, all := sinks[0], asSinks(sinks)
-	boundary := afterComma
-	for i, more := 0, j.open('[', "a list"); more; i, more = i+1, j.more(']') {
-		if i == 0 && j.Peek() == '{' {
-			boundary = afterObject
-		}
-		if i >= serial && len(sinks) > 1 && j.splittable() {
-			main.Settle(true)
-			i += splitList(j, sinks, all, boundary)
-		}
-		if main.Read(j); j.fault != nil {
-			j.within(i)
-			return
-		}
-		main.Keep()
-	}
-	main.Settle(true)
-}
-
-// splitList reads the items in the window, each with its comma, and returns how many it kept.
-func splitList[S ListSink](j *JSON, sinks []S, all []Sink, boundary func([]byte) int) int {
-	return j.split(all, boundary, func(k, from, to int) (end, count int) {
-		piece, sink := &JSON{window: window{data: j.data, pos: from}, depth: j.depth}, ListSink(sinks[k])
-		for end = from; end < to; end, count = piece.pos, count+1 {
-			sink.Read(piece)
-			if next := piece.pos; (next == len(piece.data) || piece.data[next] != ',') && piece.Peek() != ',' {
-				break
-			}
-			piece.pos++
-			sink.Keep()
-		}
-		return end, count
-	})
-}
-
-// after returns the position after the first c in data, or its length if there is none.
-func after(data []byte, c byte) int {
-	if i := bytes.IndexByte(data, c); i >= 0 {
-		return i + 1
-	}
-	return len(data)
-}
-
-func afterComma(data []byte) int { return after(data, ',') }
-
-func afterObject(data []byte) int {
-	end := after(data, '}')
-	return end + afterComma(data[end:])
 }
 
 // Copy reads any value and appends it to dst as compact, standard JSON. It refuses NaN, and
@@ -197,7 +148,7 @@ func (j *JSON) copyNumber(dst []byte) []byte {
 		j.Expected("a value")
 		return dst
 	}
-	start := j.offset + int64(j.pos)
+	start := j.position()
 	value := j.Float()
 	if from := int(start - j.offset); j.fault == nil && from >= 0 {
 		// The digits are kept as they are, since an id or a seed may not fit a float64.

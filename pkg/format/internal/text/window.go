@@ -3,6 +3,7 @@
 package text
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
@@ -31,6 +32,9 @@ type window struct {
 	src    io.Reader // nil once data holds the end
 	ioErr  error
 }
+
+// position returns how much of the stream has been read.
+func (w *window) position() int64 { return w.offset + int64(w.pos) }
 
 // fill drops what has been read and brings in more, and reports whether it did. The window starts
 // small, since most bodies are.
@@ -75,11 +79,8 @@ type Sink interface {
 // count, which split sums over the pieces kept. A piece is kept only if the one before ended exactly at
 // its start, so a wrong guess costs only time. The caller reads the next item itself, and so meets
 // any error in its proper place.
-func (w *window) split(sinks []Sink, boundary func(data []byte) int, parse func(piece, from, to int) (end, count int)) (total int) {
+func split[S Sink](w *window, sinks []S, boundary func(data []byte) int, parse func(sink S, from, to int) (end, count int)) (total int) {
 	pieces := min(len(sinks), (len(w.data)-w.pos)/minPiece)
-	if pieces < 2 {
-		return 0
-	}
 	var cuts, ends, counts [maxPieces + 1]int
 	cuts[0], cuts[pieces] = w.pos, len(w.data)
 	for k := 1; k < pieces; k++ {
@@ -88,7 +89,7 @@ func (w *window) split(sinks []Sink, boundary func(data []byte) int, parse func(
 	}
 	par.For(pieces, 1, func(_, lo, hi int) {
 		for k := lo; k < hi; k++ {
-			ends[k], counts[k] = parse(k, cuts[k], cuts[k+1])
+			ends[k], counts[k] = parse(sinks[k], cuts[k], cuts[k+1])
 			sinks[k].Seal()
 		}
 	})
@@ -102,12 +103,12 @@ func (w *window) split(sinks []Sink, boundary func(data []byte) int, parse func(
 	return total
 }
 
-func asSinks[S Sink](sinks []S) []Sink {
-	all := make([]Sink, len(sinks))
-	for k, sink := range sinks {
-		all[k] = sink
+// after returns the position after the first c in data, or its length if there is none.
+func after(data []byte, c byte) int {
+	if i := bytes.IndexByte(data, c); i >= 0 {
+		return i + 1
 	}
-	return all
+	return len(data)
 }
 
 // splittable is the quick test for whether split has enough to work on.
