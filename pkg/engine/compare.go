@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -24,15 +25,16 @@ const (
 	factoredMemberTimeLimit = 2 * time.Second
 )
 
-// members lists the solves of a comparison. MMAP comes last, since it uses all the time it is given.
+// members lists the solves of a comparison.
 func members(s *infer.Settings) []member {
 	request := func(kind infer.Kind) infer.Request {
 		r := infer.Request{Inference: kind, Criterion: s.Criterion, Method: s.Method, Lambda: &s.Lambda,
 			Horizon: &s.Horizon, Discount: &s.Discount, Options: s.Options}
 		r.Progress, r.WarmStart, r.TimeLimit = nil, nil, 0
-		if kind == infer.MaxEnt {
+		if kind.Traits().Tempered {
 			r.Lambda, r.Temperature = nil, &s.Temperature
-		} else if kind != infer.Marginal {
+		}
+		if !kind.Traits().TakesPrior {
 			r.ActionPrior = nil
 		}
 		return r
@@ -55,8 +57,8 @@ func comparison(m mdp.Model, s *infer.Settings) solver {
 		// A member may be skipped, but what rules out the plainest one is a fault of the request.
 		check: func() error {
 			err := Check(m, list[0].request)
-			if err == nil && s.ActionPrior != nil {
-				err = Check(m, list[len(list)-len(infer.Kinds)+1].request)
+			if i := slices.IndexFunc(list, func(c member) bool { return c.request.ActionPrior != nil }); err == nil && i >= 0 {
+				err = Check(m, list[i].request)
 			}
 			return err
 		},

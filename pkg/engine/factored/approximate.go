@@ -93,7 +93,7 @@ func (sol *solution) measure(ctx context.Context, observe func(int, mdp.State, m
 		sol.note(how)
 		sol.note(played.Detail)
 	}
-	if r.Value == nil && s.Lambda == 0 && s.Inference != infer.MaxEnt && !sim.cutShort { // the objective is the return
+	if r.Value == nil && s.Lambda == 0 && !s.Inference.Traits().Soft && !sim.cutShort { // the objective is the return
 		sol.valueByPlay(sim)
 	}
 	if sim.cutShort && r.Stop == infer.Converged { // only over the steps that it looked at

@@ -161,21 +161,10 @@ func preferMarginals(q, marginals []float64) {
 	}
 }
 
-// temperature returns the τ of a soft policy, or 0.
-func temperature(s *infer.Settings) float64 {
-	switch s.Inference {
-	case infer.MaxEnt:
-		return s.Temperature
-	case infer.Marginal, infer.MarginalUniform:
-		return 1 / s.Lambda
-	}
-	return 0
-}
-
 // choose returns the most probable action, or a draw. The weight of a class of actions counts its members,
 // which makes none of them more probable.
 func (p *graphPlanner) choose(q []float64, d decision) int {
-	tau := temperature(p.settings)
+	tau := p.settings.ActionTemperature()
 	if tau == 0 || d.rng == nil && p.graph.Model().Fluents {
 		return floats.MaxIdx(q)
 	}

@@ -90,7 +90,7 @@ func (sol *solution) describe(ctx context.Context, g *graph.Graph, own solver) {
 	case *forward.Solver:
 		value, plan = own.Value(ctx), own.Plan()
 	case *vbp.Solver:
-		if r.InnerLambda = own.InnerLambda(); s.Inference != infer.MAP {
+		if r.InnerLambda = own.InnerLambda(); !s.Inference.Traits().BestOutcome {
 			value = own.Value(ctx)
 		} else if plan, value = own.Plan(ctx); math.IsNaN(value) {
 			plan = nil

@@ -35,7 +35,7 @@ func (sol *solution) addQ(t *tables, g *graph.Graph, own solver, q []float64) {
 		return
 	}
 	v := floats.Max(q)
-	switch tau := temperature(s); {
+	switch tau := s.ActionTemperature(); {
 	case s.Inference == infer.MMAP:
 		v = q[floats.MaxIdx(own.ActionMarginals(0))]
 	case tau > 0:

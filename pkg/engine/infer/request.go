@@ -15,19 +15,6 @@ const (
 	Simulate Task = "simulate"
 )
 
-// Kind is a kind of inference.
-type Kind string
-
-// The kinds of inference.
-const (
-	Planning        Kind = "planning"
-	MaxEnt          Kind = "maxent"
-	Marginal        Kind = "marginal"
-	MarginalUniform Kind = "marginal-uniform"
-	MAP             Kind = "map"
-	MMAP            Kind = "mmap"
-)
-
 // Criterion says how rewards add up when there is no horizon.
 type Criterion string
 
@@ -53,7 +40,6 @@ const (
 // The members of each enumeration, the default first.
 var (
 	Tasks    = []Task{Solve, Compare, Evaluate, Simulate}
-	Kinds    = []Kind{Planning, MaxEnt, Marginal, MarginalUniform, MAP, MMAP}
 	Criteria = []Criterion{Total, Average}
 	Methods  = []Method{Auto, Exact, VBP, Concave, Forward, Search}
 )

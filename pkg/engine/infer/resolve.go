@@ -71,8 +71,7 @@ func defaultEpisodes(m mdp.Model) int {
 }
 
 func (s *Settings) needsPositiveLambda() bool {
-	return s.Task == Compare || s.Task == Evaluate ||
-		s.Task == Solve && (s.Inference == Marginal || s.Inference == MarginalUniform || s.Inference == MAP)
+	return s.Task == Compare || s.Task == Evaluate || s.Task == Solve && s.Inference.Traits().dividesByLambda()
 }
 
 func (s *Settings) checkNames() error {
@@ -84,11 +83,15 @@ func oneOf[T ~string](field string, value T, allowed []T) error {
 	if slices.Contains(allowed, value) {
 		return nil
 	}
-	names := make([]string, len(allowed))
-	for i, name := range allowed {
-		names[i] = string(name)
+	return mdp.Invalidf("%s: %q is not one of %s", field, value, join(allowed, ", "))
+}
+
+func join[T ~string](names []T, separator string) string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = string(name)
 	}
-	return mdp.Invalidf("%s: %q is not one of %s", field, value, strings.Join(names, ", "))
+	return strings.Join(texts, separator)
 }
 
 func (s *Settings) checkNumbers() error {
@@ -124,7 +127,7 @@ func (s *Settings) checkNumbers() error {
 
 // checkProblem refuses combinations that define no problem.
 func (s *Settings) checkProblem() error {
-	mmap := s.Task == Solve && s.Inference == MMAP
+	mmap := s.Task == Solve && s.Inference.Traits().OpenLoop
 	switch {
 	case s.Criterion == Average && s.Horizon != Infinite:
 		return mdp.Invalidf("horizon: criterion average is for problems with no horizon")
@@ -141,7 +144,7 @@ func (s *Settings) checkProblem() error {
 // checkUse refuses a field that would change the answer of another task or inference, but not of this one.
 func (s *Settings) checkUse(r Request) error {
 	judges := s.Task == Evaluate || s.Task == Simulate
-	solves := s.Task == Solve
+	solves, traits := s.Task == Solve, s.Inference.Traits()
 	switch {
 	case judges && s.Policy == nil:
 		return mdp.Invalidf(`policy: %s needs one, such as {"job_id": ...} or "random"`, s.Task)
@@ -149,12 +152,14 @@ func (s *Settings) checkUse(r Request) error {
 		return mdp.Invalidf("policy: only the tasks evaluate and simulate take one, not %s", s.Task)
 	case judges && s.Policy.Posterior && s.Task != Evaluate:
 		return mdp.Invalidf("policy: posterior is for the task evaluate")
-	case solves && s.Inference == MaxEnt && s.Lambda != 0:
-		return mdp.Invalidf("lambda: maxent takes a temperature instead")
-	case solves && s.Inference != MaxEnt && r.Temperature != nil:
-		return mdp.Invalidf("temperature: only inference maxent takes one, not %s", s.Inference)
-	case solves && s.Inference != MaxEnt && s.Inference != Marginal && s.ActionPrior != nil:
-		return mdp.Invalidf("action_prior: only inference maxent and marginal take one, not %s", s.Inference)
+	case solves && traits.Tempered && s.Lambda != 0:
+		return mdp.Invalidf("lambda: %s takes a temperature instead", s.Inference)
+	case solves && !traits.Tempered && r.Temperature != nil:
+		takers := kindsWhere(func(t Traits) bool { return t.Tempered })
+		return mdp.Invalidf("temperature: only inference %s takes one, not %s", join(takers, " or "), s.Inference)
+	case solves && !traits.TakesPrior && s.ActionPrior != nil:
+		takers := kindsWhere(func(t Traits) bool { return t.TakesPrior })
+		return mdp.Invalidf("action_prior: only inference %s takes one, not %s", join(takers, " or "), s.Inference)
 	}
 	return nil
 }

@@ -19,6 +19,17 @@ type Settings struct {
 	Options
 }
 
+// ActionTemperature returns the τ at which s.Inference sums over the actions, or 0 if it takes the best.
+func (s *Settings) ActionTemperature() float64 {
+	switch traits := s.Inference.Traits(); {
+	case traits.Tempered:
+		return s.Temperature
+	case traits.Soft:
+		return 1 / s.Lambda
+	}
+	return 0
+}
+
 // Report passes p to the caller's Progress, if there is one.
 func (s *Settings) Report(p Progress) {
 	if s.Progress != nil {

@@ -50,7 +50,7 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 	}
 	b.operator.Release()
 	b.finish()
-	if s.Inference == infer.MAP && b.result.Exact {
+	if b.rule.Outcomes == backup.Best && b.result.Exact {
 		b.result.Plan = b.bestTrajectory()
 		if len(b.result.Plan) == maxPlan && s.Horizon > maxPlan {
 			b.result.Detail = fmt.Sprintf("plan holds the first %d steps; the table action has them all", maxPlan)

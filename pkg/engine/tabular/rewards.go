@@ -46,7 +46,7 @@ func withRewards(m *mdp.Tabular, s *infer.Settings) (*mdp.Tabular, error) {
 // rebuilds reports whether the rewards may change more than the rewards: an action is now barred, or the
 // task looks at single outcomes, and some that only their rewards kept apart may now be one.
 func rebuilds(s *infer.Settings) bool {
-	return s.Inference == infer.MAP || s.Task == infer.Evaluate && s.Horizon != infer.Infinite || slices.Contains(s.Rewards, math.Inf(-1))
+	return s.Inference.Traits().BestOutcome || s.Task == infer.Evaluate && s.Horizon != infer.Infinite || slices.Contains(s.Rewards, math.Inf(-1))
 }
 
 // ownCopy returns the dynamics of g as a draft: a row for each pair, in memory that may be overwritten.

@@ -38,13 +38,10 @@ func newCeiling(m *mdp.Factored, s *infer.Settings) ceiling {
 // actionTemperature returns T for the kinds whose V is T log Σ w e^{Q/T} with weights that may sum past 1. It is
 // 0 for the rest, which planning bounds.
 func actionTemperature(s *infer.Settings) float64 {
-	switch s.Inference {
-	case infer.MaxEnt:
-		return s.Temperature
-	case infer.Marginal:
-		return 1 / s.Lambda
+	if s.Inference.Traits().UniformPrior {
+		return 0
 	}
-	return 0
+	return s.ActionTemperature()
 }
 
 // logActions bounds the log of the actions' total weight.

@@ -84,7 +84,7 @@ func New(g *graph.Graph, s *infer.Settings) *Solver {
 		graph: g, settings: s, ceiling: newCeiling(g.Model(), s), temperature: actionTemperature(s),
 		reduction: graph.Reduction{Weight: 1, Lambda: max(s.Lambda, 0)}, upper: math.Inf(1), work: newWorkspace(g),
 	}
-	if s.Inference == infer.MaxEnt {
+	if s.Inference.Traits().Tempered {
 		solver.reduction.Lambda = 0
 	}
 	// Any finite penalty for a barred action leaves the bound true. This one makes it never worth paying.

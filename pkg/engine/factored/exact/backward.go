@@ -45,7 +45,7 @@ func (o *outlook) bounds() (lower, upper *float64) {
 func (sol *Solution) solveBySweeps(ctx context.Context, g *graph, l *limits) error {
 	s, w, began := sol.settings, newSweeper(g, &sol.rule), time.Now()
 	defer w.loop.Rest()
-	o := &outlook{v: g.terminal[0], earned: g.terminal[0], size: finiteRange(g.terminal).Magnitude()}
+	o := &outlook{v: g.terminal[0], earned: g.terminal[0], size: backup.FiniteRange(g.terminal).Magnitude()}
 	sol.q = slices.Repeat([]float64{math.Inf(-1)}, g.actions)
 	stop := sol.stopAt(o, g)
 	for ; stop == ""; stop = sol.stopAt(o, g) {
@@ -66,7 +66,7 @@ func (sol *Solution) solveBySweeps(ctx context.Context, g *graph, l *limits) err
 	reverseSteps(sol.choices, sol.choiceWords())
 	reverseSteps(sol.values, g.states.len())
 	sol.conclude(o, stop)
-	if s.Inference == infer.MAP && s.Horizon != infer.Infinite {
+	if sol.rule.Outcomes == backup.Best && s.Horizon != infer.Infinite {
 		sol.tracePlan(ctx, w.own)
 		sol.values = nil
 	}
@@ -90,7 +90,7 @@ func (sol *Solution) stopAt(o *outlook, g *graph) infer.Stop {
 
 // keepsValues reports whether V is needed after the sweeps: to draw from a soft policy, or to trace MAP's plan.
 func (sol *Solution) keepsValues() bool {
-	return sol.rule.Soft() || sol.settings.Inference == infer.MAP && sol.settings.Horizon != infer.Infinite
+	return sol.rule.Soft() || sol.rule.Outcomes == backup.Best && sol.settings.Horizon != infer.Infinite
 }
 
 // reserveStep makes room to keep one more step. A long horizon seldom needs all of its own, so it gets them by degrees.
@@ -136,7 +136,7 @@ func reverseSteps[T any](steps []T, width int) {
 func (sol *Solution) observe(o *outlook, w *sweeper) {
 	s := sol.settings
 	o.sweeps++
-	o.v, o.earned, o.size = w.now.V[0], w.now.Earned[0], max(o.size, finiteRange(w.now.V).Magnitude())
+	o.v, o.earned, o.size = w.now.V[0], w.now.Earned[0], max(o.size, backup.FiniteRange(w.now.V).Magnitude())
 	if w.own.closed {
 		if o.change = difference(w.now.V, w.next.V); w.plain == nil {
 			o.earnedChange = o.change

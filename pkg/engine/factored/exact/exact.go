@@ -59,7 +59,7 @@ func Solve(ctx context.Context, m *mdp.Factored, s *infer.Settings, start mdp.St
 func flattens(s *infer.Settings, g *graph, hasDraws bool, l *limits) bool {
 	const worthListing = 16
 	switch {
-	case s.Inference == infer.MMAP || s.Inference == infer.MAP && hasDraws: // draws that end alike are one outcome to MAP
+	case s.Inference == infer.MMAP || s.Inference.Traits().BestOutcome && hasDraws: // draws that end alike are one outcome to MAP
 		return true
 	case s.Horizon != infer.Infinite:
 		return false

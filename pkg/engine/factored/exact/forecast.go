@@ -38,7 +38,7 @@ func newForecast(deadline time.Time, s *infer.Settings) *forecast {
 	if s.Horizon == infer.Infinite {
 		f.sweeps = sweepsWithNoHorizon
 	}
-	if s.Task == infer.Solve && (s.Lambda != 0 || s.Inference == infer.MaxEnt) {
+	if s.Task == infer.Solve && (s.Lambda != 0 || s.Inference.Traits().Soft) {
 		f.passes = passesWithLogarithms
 	}
 	return f

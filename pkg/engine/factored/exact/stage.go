@@ -98,7 +98,7 @@ func (st *stage) fill(ctx context.Context, next []float64, forks int) {
 	case backup.Best:
 		st.eachRun(ctx, forks, st.likeliest)
 	default:
-		if values := finiteRange(st.worth[:len(next)]); st.scores != nil && math.Abs(st.rule.Lambda)*values.Magnitude() >= faintest {
+		if values := backup.FiniteRange(st.worth[:len(next)]); st.scores != nil && math.Abs(st.rule.Lambda)*values.Magnitude() >= faintest {
 			st.sumExponentials(ctx, next, forks, values)
 			return
 		}
@@ -241,16 +241,4 @@ func softmax(x []float64, tau float64) float64 {
 	total := floats.Sum(x)
 	floats.Scale(1/total, x)
 	return top + tau*math.Log(total)
-}
-
-// finiteRange returns the range of v's finite numbers, or 0 alone if it has none.
-func finiteRange(v []float64) backup.Range {
-	r := backup.RangeOf(v)
-	if notFinite(r.Span()) {
-		r = backup.RangeOf(slices.DeleteFunc(slices.Clone(v), notFinite))
-	}
-	if r.Min > r.Max {
-		return backup.Range{}
-	}
-	return r
 }

@@ -44,10 +44,10 @@ type Options struct {
 // For returns the options that leave the objective of s unchanged.
 func For(s *infer.Settings) Options {
 	o := Options{
-		ClusterSize: s.ClusterSize, KeepAll: s.Inference == infer.MAP, NoTerminal: s.Horizon == infer.Infinite,
+		ClusterSize: s.ClusterSize, KeepAll: s.Inference.Traits().BestOutcome, NoTerminal: s.Horizon == infer.Infinite,
 		MemoryLimit: s.MemoryLimit,
 	}
-	if s.Inference == infer.MaxEnt || s.Inference == infer.Marginal {
+	if s.Inference.Traits().TakesPrior {
 		o.Prior = s.ActionPrior
 	}
 	return o

@@ -45,14 +45,14 @@ type tables struct {
 func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 	p := &problem{
 		graph: g, settings: s, lambda: s.Lambda, hot: 1, cold: 1, damping: s.Damping,
-		hard: s.Inference == infer.MAP, logWeight: g.LogWeight,
+		hard: s.Inference.Traits().BestOutcome, logWeight: g.LogWeight,
 	}
-	switch s.Inference {
-	case infer.Marginal, infer.MarginalUniform:
-	case infer.MaxEnt:
+	switch traits := s.Inference.Traits(); {
+	case traits.Tempered:
 		p.lambda = limitScale / max(g.Unit, s.Temperature)
 		p.hot, p.cold = p.lambda*s.Temperature, p.lambda*s.Temperature
-	case infer.MAP:
+	case traits.Soft: // plain belief propagation
+	case traits.BestOutcome:
 		p.logWeight = vector(g.Actions)
 	default:
 		p.logWeight = vector(g.Actions)
@@ -77,7 +77,7 @@ func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 // InnerLambda returns the λ that the messages use when the settings ask for the expected return, and
 // otherwise nil.
 func (p *problem) InnerLambda() *float64 {
-	if p.settings.Lambda != 0 || p.settings.Inference == infer.MaxEnt {
+	if p.settings.Lambda != 0 || p.settings.Inference.Traits().Tempered {
 		return nil
 	}
 	return new(p.lambda)

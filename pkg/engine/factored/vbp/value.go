@@ -9,21 +9,20 @@ import (
 
 	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/factored/graph"
-	"github.com/inferplan/inferplan/pkg/engine/infer"
 )
 
 // Value estimates the objective from the last solve's start, or returns NaN if ctx ends first. It costs a few sweeps.
 func (s *Solver) Value(ctx context.Context) float64 {
-	switch kind := s.settings.Inference; {
-	case kind == infer.MAP:
+	switch traits := s.settings.Inference.Traits(); {
+	case traits.BestOutcome:
 		_, value := s.Plan(ctx)
 		return value
-	case kind == infer.MaxEnt:
+	case traits.Tempered:
 		return s.expectedReturn(ctx, s.settings.Temperature)
-	case kind == infer.Marginal:
-		return s.freeEnergy(ctx, 1, 0)
-	case kind == infer.MarginalUniform:
+	case traits.UniformPrior:
 		return s.freeEnergy(ctx, 1, -math.Log(s.graph.JointActions))
+	case traits.Soft:
+		return s.freeEnergy(ctx, 1, 0)
 	case s.settings.Lambda == 0:
 		return s.expectedReturn(ctx, 0)
 	}

@@ -47,7 +47,7 @@ func Check(s *infer.Settings) error {
 	switch {
 	case s.Inference == infer.MMAP:
 		return mdp.Invalidf(`method "vbp" does not solve inference "mmap": use method "forward"`)
-	case s.Inference == infer.MaxEnt:
+	case s.Inference.Traits().Tempered:
 	case s.Lambda < 0:
 		return mdp.Invalidf(`method "vbp" needs a lambda of 0 or more, not %v: below 0 its messages favour the worst action`, s.Lambda)
 	case s.Lambda != 0 && s.Discount < 1:

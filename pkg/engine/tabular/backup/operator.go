@@ -43,21 +43,6 @@ type Values struct {
 	Earned []float64
 }
 
-// Range is an interval.
-type Range struct{ Min, Max float64 }
-
-// Span returns the interval's width.
-func (r Range) Span() float64 { return r.Max - r.Min }
-
-// Magnitude returns the greatest absolute value in the interval.
-func (r Range) Magnitude() float64 { return max(-r.Min, r.Max, 0) }
-
-func (r *Range) widen(least, greatest float64) {
-	r.Min, r.Max = min(r.Min, least), max(r.Max, greatest)
-}
-
-var emptyRange = Range{math.Inf(1), math.Inf(-1)}
-
 // Change says how the values that a sweep wrote differ from those it read. If any outcome is done, each
 // range includes the 0 of that extra state. Infinities that did not change are passed over.
 type Change struct {

@@ -60,15 +60,7 @@ func (o *Operator) centreInput() {
 	if !o.hasDone {
 		v = v[:len(v)-1]
 	}
-	values := RangeOf(v)
-	if math.IsInf(values.Magnitude(), 0) {
-		values = Range{}
-		for _, e := range v {
-			if !math.IsInf(e, 0) {
-				values.widen(e, e)
-			}
-		}
-	}
+	values := FiniteRange(v)
 	in.origin, in.nearOne = centre(o.Lambda, o.Discount*values.Min, o.Discount*values.Max)
 	in.nearOne = in.nearOne && math.Abs(o.Lambda)*o.scale.bonusSpan <= 1 && math.Abs(o.Lambda) < plainLambda
 }

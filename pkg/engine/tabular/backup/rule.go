@@ -17,6 +17,8 @@
 package backup
 
 import (
+	"slices"
+
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -42,18 +44,18 @@ type Rule struct {
 
 // RuleFor returns the backup of s.Inference. MMAP has none, and gets that of planning, which bounds it.
 func RuleFor(m *mdp.Tabular, s *infer.Settings) Rule {
-	rule := Rule{Discount: s.Discount, Outcomes: Exponential, Lambda: s.Lambda}
-	switch s.Inference {
-	case infer.MaxEnt:
-		rule.Lambda, rule.Temperature, rule.Prior = 0, s.Temperature, s.ActionPrior
-	case infer.Marginal:
-		rule.Temperature, rule.Prior = 1/s.Lambda, s.ActionPrior
-	case infer.MarginalUniform:
-		rule.Temperature, rule.Prior = 1/s.Lambda, make([]float64, m.Actions.Count)
-		for a := range rule.Prior {
-			rule.Prior[a] = 1 / float64(m.Actions.Count)
-		}
-	case infer.MAP:
+	rule := Rule{Discount: s.Discount, Outcomes: Exponential, Lambda: s.Lambda, Temperature: s.ActionTemperature()}
+	traits := s.Inference.Traits()
+	if traits.Tempered {
+		rule.Lambda = 0
+	}
+	switch {
+	case traits.TakesPrior:
+		rule.Prior = s.ActionPrior
+	case traits.UniformPrior:
+		rule.Prior = slices.Repeat([]float64{1 / float64(m.Actions.Count)}, m.Actions.Count)
+	}
+	if traits.BestOutcome {
 		rule.Outcomes = Best
 	}
 	if rule.Lambda == 0 {

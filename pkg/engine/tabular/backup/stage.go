@@ -212,9 +212,3 @@ func (o *Operator) survey(g *stage) {
 	o.scale.reward = max(o.scale.reward, reward)
 	o.scale.outcomes, o.scale.actions = max(o.scale.outcomes, sizes.MostOutcomes), max(o.scale.actions, sizes.MostActions)
 }
-
-// RangeOf returns the range of x, passing over NaN.
-func RangeOf(x []float64) Range {
-	least, greatest := vec.Range(x)
-	return Range{least, greatest}
-}

@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 	stepped.Steps = map[int]*mdp.Stage{0: m.Base}
 	_, overflow := Solve(t.Context(), m, planning(0.9), nil)
 	for field, err := range map[string]error{
-		"mmap": Check(m, kind(infer.MMAP, 0, 0.9)), "criterion": Check(m, softAverage), "(t)": Check(&stepped, planning(0.9)), "rewards": overflow,
+		"criterion": Check(m, softAverage), "(t)": Check(&stepped, planning(0.9)), "rewards": overflow,
 	} {
 		if fault, ok := errors.AsType[*mdp.InputError](err); !ok || !strings.Contains(fault.Detail, field) {
 			t.Errorf("got %v, want a refusal that names %s", err, field)

@@ -35,8 +35,6 @@ func Check(m *mdp.Tabular, s *infer.Settings) error {
 		return mdp.Invalidf("horizon: the model has rows for particular steps (t), so it needs a finite horizon")
 	case s.Task != infer.Solve:
 		return nil
-	case s.Inference == infer.MMAP:
-		return mdp.Invalidf("horizon: mmap fixes a sequence of actions, so it needs a finite horizon")
 	case s.Criterion == infer.Average && (s.Inference != infer.Planning || s.Lambda != 0):
 		return mdp.Invalidf("criterion: average is defined for inference planning with lambda 0; give a discount below 1 instead")
 	}
