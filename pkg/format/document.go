@@ -1,9 +1,7 @@
 package format
 
 import (
-	"encoding/json"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -131,54 +129,4 @@ func (d *document) declare(name string) error {
 	}
 	d.given = append(d.given, name)
 	return nil
-}
-
-func (d *document) readQuery(query url.Values) error {
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(queryFields, name) {
-			return mdp.Invalidf("%.80s: unknown parameter; a model takes %s", name, strings.Join(queryFields, ", "))
-		}
-		values := query[name]
-		if len(values) == 0 || len(values) > 1 && !isListField(name) {
-			return mdp.Invalidf("%s: the parameter needs exactly one value", name)
-		}
-		d.query[name] = textToJSON(name, values...)
-	}
-	return nil
-}
-
-func isListField(name string) bool {
-	return name == "states" || name == "actions" || name == "end_states" || name == "terminal_rewards"
-}
-
-// textToJSON converts a field that was given as plain text. A list is JSON, several values, or one
-// value with commas.
-func textToJSON(name string, values ...string) []byte {
-	value := strings.TrimSpace(values[0])
-	isCount := (name == "states" || name == "actions") && isNumber(value)
-	switch {
-	case name == "name":
-		return text.AppendString(nil, value)
-	case len(values) > 1:
-	case strings.IndexAny(value, "[{") == 0 && (name != "initial" || json.Valid([]byte(value))):
-		return []byte(value)
-	case isListField(name) && !isCount:
-		values = strings.FieldsFunc(value, func(r rune) bool { return r == ',' })
-	default:
-		return appendScalar(nil, name, value)
-	}
-	return appendList(nil, len(values), func(dst []byte, i int) []byte { return appendScalar(dst, name, strings.TrimSpace(values[i])) })
-}
-
-// appendScalar appends a number or a string. As a label, a number that is not whole is a name.
-func appendScalar(dst []byte, field, value string) []byte {
-	_, whole := text.Whole([]byte(value), '.')
-	if isNumber(value) && (whole || slices.Contains([]string{"discount", "horizon", "terminal_rewards"}, field)) {
-		return append(dst, value...)
-	}
-	return text.AppendString(dst, value)
-}
-
-func isNumber(value string) bool {
-	return strings.IndexAny(value, "-0123456789") == 0 && json.Valid([]byte(value))
 }

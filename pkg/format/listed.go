@@ -94,7 +94,7 @@ func (l *listing) takeRows() (err error) {
 // state of an outcome.
 func (l *listing) resolve(states, actions codebook, place func(c column, i int) string) error {
 	err := l.parse(field{"end_states", func(j *text.JSON) {
-		l.ends = readList(j, func(j *text.JSON) int32 { return states[0].read(j) })
+		l.ends = readList(j, states[0].read)
 	}})
 	if err != nil {
 		return err
@@ -125,11 +125,6 @@ func (l *listing) resolve(states, actions codebook, place func(c column, i int) 
 		place: func(_, run int) string { return place(actionColumn, run) },
 	}
 	return actionUsage.resolve(&l.draft.Actions)
-}
-
-// readEnds reads end_states once the states are known.
-func (l *listing) readEnds() error {
-	return l.parse(field{"end_states", func(j *text.JSON) { l.ends = l.states().readList(j) }})
 }
 
 // numbers returns a field with an axis for each set, or nil if it is absent.
@@ -213,55 +208,4 @@ func (l *listing) locate(err error) error {
 		}
 	}
 	return err
-}
-
-// checkEnds refuses a state with no outcomes that may be a typo, and an end state that has some.
-func (l *listing) checkEnds(m *mdp.Tabular) error {
-	stages := []*mdp.Stage{m.Base}
-	idle := make([]bool, m.States.Count)
-	for s := range idle {
-		idle[s] = m.Base.First[s] == m.Base.First[s+1]
-	}
-	for _, g := range m.Steps {
-		stages = append(stages, g)
-		for i, s := range g.States {
-			idle[s] = idle[s] && g.First[i] == g.First[i+1]
-		}
-	}
-	for _, s := range l.ends {
-		if !idle[s] {
-			return mdp.Invalidf("end_states: state %s has outcomes; remove them, or take it off this list", m.States.Quote(int(s)))
-		}
-	}
-	for _, s := range slices.Concat(l.ends, l.excused) {
-		idle[s] = false
-	}
-	if l.declared || !slices.Contains(idle, true) {
-		return nil
-	}
-	s := firstUnexplained(idle, stages)
-	if s < 0 {
-		return nil
-	}
-	return mdp.Invalidf("state %s has no outcomes; if it ends the episode, list it in end_states, and otherwise check its spelling",
-		text.Shorten([]byte(m.States.Quote(s))))
-}
-
-// firstUnexplained returns the first idle state that is not reached by done outcomes alone, or -1.
-func firstUnexplained(idle []bool, stages []*mdp.Stage) int {
-	live, done := make([]bool, len(idle)+1), make([]bool, len(idle))
-	for _, g := range stages {
-		for _, next := range g.Next {
-			live[next] = true
-		}
-		for _, landing := range g.Landing {
-			done[landing] = true
-		}
-	}
-	for s := range idle {
-		if idle[s] && (live[s] || !done[s]) {
-			return s
-		}
-	}
-	return -1
 }

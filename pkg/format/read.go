@@ -68,7 +68,7 @@ type encoding struct {
 }
 
 // encodings lists the forms in the order they are tried. Each is known by its first bytes where it
-// can be, since clients often send no Content-Type or a wrong one.
+// can be, since clients often send no Content-Type or a wrong one. Anything else is read as CSV.
 func encodings() []encoding {
 	return []encoding{
 		{beginsWith(npy.ZipMagic), readNPZ},
@@ -78,7 +78,6 @@ func encodings() []encoding {
 			refuse("a pickle, or a Parquet, Arrow, HDF5, MATLAB, R or Excel file; save it as CSV, JSON or .npz")},
 		{isForm, readForm},
 		{isJSON, readJSON},
-		{func([]byte, string) bool { return true }, readCSV},
 	}
 }
 
@@ -102,7 +101,7 @@ func (d *document) decode(r *bufio.Reader, contentType string) error {
 			return e.read(d, r, parameters)
 		}
 	}
-	return nil
+	return readCSV(d, r)
 }
 
 const headBytes = 512

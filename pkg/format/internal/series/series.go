@@ -150,6 +150,9 @@ func (s *Series[T]) Take(other *Series[T]) {
 	if n := len(s.tail); s.mode == flat && n+other.Len()+Block <= cap(s.tail) {
 		s.tail = s.tail[:n+other.Len()]
 		(&Cursor[T]{segments: append(other.segments, segment[T]{values: other.tail})}).Read(s.tail[n:])
+		if size := other.Len(); cap(other.tail) < size+size/8 {
+			other.tail = make([]T, 0, 2*size) // append would get there in many steps
+		}
 		other.Reset()
 		other.mode = relaying
 		return
