@@ -21,7 +21,7 @@ func (j *job) average(m *mdp.Tabular, warm []float64) {
 	case gains.stop != infer.Converged || j.gainOnly:
 		j.answer.Result.Stop = gains.stop
 	case gains.uniform:
-		j.answer.Result.Stop = j.normaliseBias(m, relative, gains.choice)
+		j.answer.Result.Stop = j.centreBias(mix(j.meter, m, deterministic(m, gains.choice)), relative)
 	default:
 		j.answer.Result.Stop = j.optimiseBias(m, gains)
 	}
@@ -56,14 +56,14 @@ func (r *rate) bracket(states int) *bracket {
 
 // communicating solves a model in which every state can reach every other, as closely as rounding allows
 // or until enough, which may be nil, returns true.
-func (j *job) communicating(m *mdp.Tabular, warm []float64, seen view, enough func(*rate) bool) *rate {
-	if m.States.Count == 1 {
+func (j *job) communicating(m *mdp.Tabular, rule backup.Rule, warm []float64, seen view, enough func(*rate) bool) *rate {
+	if m.States.Count == 1 && !rule.Soft() {
 		best := floats.MaxIdx(m.Base.Mean)
 		gain := m.Base.Mean[best]
 		slack := j.rewardError + j.relativeError*math.Abs(gain)
 		return &rate{gain - slack, gain + slack, make([]float64, 2), []int32{int32(best)}, infer.Converged}
 	}
-	it, r := j.iterate(m, expectation, warm), &rate{}
+	it, r := j.iterate(m, rule, warm), &rate{}
 	for r.measure(it, seen); r.stop == "" && (enough == nil || !enough(r)); r.measure(it, seen) {
 		it.advance(0)
 	}
@@ -101,10 +101,10 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 	}
 	unpaid := withRewards(m, make([]float64, len(g.Action)))
 	unpaid.Terminal = make([]float64, n)
-	q := j.newQuotient(unpaid)
+	q := j.newQuotient(unpaid, expectation)
 	q.collapse(filled(len(g.Action), true))
 	if q.loops.Len() == 1 && len(q.loops.To) == n && !slices.Contains(q.inside, false) {
-		r := j.communicating(m, warm, seen, nil)
+		r := j.communicating(m, expectation, warm, seen, nil)
 		return r.bracket(n), r.bias
 	}
 
@@ -113,7 +113,7 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 	for l := range q.stay {
 		states := q.loops.From(int32(l))
 		loop, origin := part(j.meter, m, states, q.inside, func(_, pair int32) float64 { return g.Mean[pair] }, index)
-		r := j.communicating(loop, nil, nil, nil)
+		r := j.communicating(loop, expectation, nil, nil, nil)
 		q.stay[l], doubt = r.middle(), max(doubt, r.upper-r.lower)
 		if r.stop != infer.Converged {
 			stop = r.stop
@@ -122,9 +122,9 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 			relative[s], q.given[s] = r.bias[i], origin[r.choice[i]]
 		}
 	}
-	q.build(expectation)
+	q.build()
 	// The bias depends on which gains tie, so they are wanted far more closely than the tolerance.
-	gains = q.expand(j.newEpisodic(q.to, expectation, nil, min(j.settings.Tolerance/2, 1e-11*magnitude(q.stay)+tiny)).solve(nil, nil))
+	gains = q.expand(q.smaller(nil, min(j.settings.Tolerance/2, 1e-11*magnitude(q.stay)+tiny)).solve(nil, nil))
 	floats.AddConst(-doubt, gains.lower[:n])
 	floats.AddConst(doubt, gains.upper[:n])
 	if stop != infer.Converged || gains.gap() <= j.settings.Tolerance {
@@ -133,10 +133,9 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 	return gains, relative
 }
 
-// normaliseBias subtracts from relative values their own long-run mean under the policy.
-func (j *job) normaliseBias(m *mdp.Tabular, relative []float64, choice []int32) infer.Stop {
-	chain := mix(j.meter, m, deterministic(m, choice))
-	mean, _ := j.gains(withRewards(chain, relative[:m.States.Count]), nil, nil)
+// centreBias subtracts from relative values their own long-run mean in the chain that a policy makes.
+func (j *job) centreBias(chain *mdp.Tabular, relative []float64) infer.Stop {
+	mean, _ := j.gains(withRewards(chain, relative[:chain.States.Count]), nil, nil)
 	floats.Sub(relative, mean.v)
 	return mean.stop
 }
@@ -160,7 +159,7 @@ func (j *job) optimiseBias(m *mdp.Tabular, gains *bracket) infer.Stop {
 		}
 		return 0
 	}, make([]int32, n+1))
-	bias := j.total(excess, nil, nil, 2*slack)
+	bias := j.total(excess, expectation, nil, nil, 2*slack)
 	if bias.choice == nil || !finite(magnitude(bias.v)) {
 		return infer.IterationLimit
 	}

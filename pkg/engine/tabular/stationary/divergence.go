@@ -57,8 +57,7 @@ func (d *divergence) drifting(it *iteration, sign, margin float64) []bool {
 func (d *divergence) still() []bool {
 	in, zero := filled(int(d.states)+1, true), make([]float64, d.states+1)
 	d.shrink(in, func(s int32) bool {
-		_, value := d.careful.Policy(0, int(s), zero)
-		return math.Abs(value) <= 8*unit*float64(d.First[s+1]-d.First[s])*d.careful.Temperature && !d.escapes(s, in)
+		return firstStep(&d.careful, s, zero) == 0 && !d.escapes(s, in)
 	})
 	in[d.states] = false
 	return in

@@ -9,54 +9,69 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
-// freePairs marks the pairs that cannot end the episode, and whose reward rule counts as nothing.
-func (j *job) freePairs(m *mdp.Tabular, rule backup.Rule) []bool {
-	g, free := m.Base, make([]bool, len(m.Base.Action))
+// freePairs marks the pairs that cannot end the episode, and whose reward the rule counts as nothing.
+func (q *quotient) freePairs() []bool {
+	g, free := q.from.Base, make([]bool, len(q.from.Base.Action))
 	for pair := range free {
 		lo, hi := g.Outcomes(pair)
-		j.meter.Spend(hi - lo)
-		var reward netSum
-		reward.addMean(g, pair, 1)
-		free[pair] = reward.net() == 0 && !slices.Contains(g.Next[lo:hi], int32(m.States.Count))
-		for k := lo; k < hi && g.Bonus != nil && rule.Outcomes != backup.Mean; k++ {
+		q.meter.Spend(hi - lo)
+		free[pair] = netReward(g, int32(pair)) == 0 && !slices.Contains(g.Next[lo:hi], int32(q.from.States.Count))
+		for k := lo; k < hi && g.Bonus != nil && q.rule.Outcomes != backup.Mean; k++ {
 			free[pair] = free[pair] && g.Reward[pair]+g.Bonus[k] == 0
 		}
 	}
 	return free
 }
 
-// settleEndless deals with every way of never ending that is not simply worth -∞: it collapses the loops
+// netReward is the expected reward of a pair, or 0 if its parts cancel to within rounding.
+func netReward(g *mdp.Stage, pair int32) float64 {
+	var reward netSum
+	reward.addMean(g, int(pair), 1)
+	return reward.net()
+}
+
+// settleLoops deals with every way of never ending that is not simply worth -∞: it collapses the loops
 // that break even, and fixes the values that are infinite. It returns false if it runs out of iterations.
-func (q *quotient) settleEndless(slack float64) (decided bool) {
-	paths, n := q.topology(), q.from.States.Count
-	rich, free := make([]bool, n+1), q.freePairs(q.from, expectation)
+func (q *quotient) settleLoops(slack float64) (decided bool) {
+	rich, free := make([]bool, len(q.known)), q.freePairs()
 	pays := q.mayPayForEver(free)
 	q.collapse(free)
 	if pays && !q.weighLoops(rich, slack) {
 		return false
 	}
-	havens := slices.Clone(q.known)
-	for s := range havens {
-		havens[s] = havens[s] || rich[s]
-	}
-	for _, s := range q.loops.To {
-		havens[s] = true
-	}
-	safe, allowed := paths.surelyReaching(havens)
+	allowed := filled(len(free), true)
+	safe := q.safeStates(rich, q.loops.To, allowed)
 	if slices.Contains(rich, true) {
-		paths.attract(rich, allowed, q.given)
+		q.paths.attract(rich, allowed, q.given)
 		if !q.weighGambles(rich, safe) {
 			return false
 		}
 	}
-	for s := range int32(n) {
+	q.fixInfinite(rich, safe)
+	return true
+}
+
+// safeStates returns the states that can be sure to avoid an endless loss, by ending or by reaching a
+// state that is rich or level. It takes out of allowed the pairs that would risk one.
+func (q *quotient) safeStates(rich []bool, level []int32, allowed []bool) []bool {
+	havens := slices.Clone(q.known)
+	for s := range havens {
+		havens[s] = havens[s] || rich[s]
+	}
+	for _, s := range level {
+		havens[s] = true
+	}
+	return q.topology().surelyReaching(havens, allowed)
+}
+
+func (q *quotient) fixInfinite(rich, safe []bool) {
+	for s := range int32(q.from.States.Count) {
 		if rich[s] {
 			q.fix(s, math.Inf(1))
 		} else if !safe[s] {
 			q.fix(s, math.Inf(-1))
 		}
 	}
-	return true
 }
 
 func (q *quotient) mayPayForEver(free []bool) bool {
@@ -73,21 +88,17 @@ func (q *quotient) mayPayForEver(free []bool) bool {
 // that gain as rich, and collapses the loops of those that break even.
 func (q *quotient) weighLoops(rich []bool, slack float64) (decided bool) {
 	g := q.from.Base
-	reward := func(_, pair int32) float64 {
-		var sum netSum
-		sum.addMean(g, int(pair), 1)
-		return sum.net()
-	}
+	reward := func(_, pair int32) float64 { return netReward(g, pair) }
 	inside, level := filled(len(g.Action), true), make([]bool, len(g.Action))
 	copy(level, q.inside)
-	components, index := q.paths.endComponents(inside), make([]int32, len(rich))
+	components, index := q.topology().endComponents(inside), make([]int32, len(rich))
 	for c := range int32(components.Len()) {
 		states := components.From(c)
 		loop, origin := part(q.meter, q.from, states, inside, reward, index)
 		if slices.Max(loop.Base.Mean) <= 0 {
 			continue
 		}
-		gain := q.communicating(loop, nil, nil, func(r *rate) bool { return r.lower > slack || r.upper < -slack })
+		gain := q.communicating(loop, expectation, nil, nil, func(r *rate) bool { return r.lower > slack || r.upper < -slack })
 		switch {
 		case gain.lower > slack:
 			for i, s := range states {
@@ -123,7 +134,7 @@ func (q *quotient) weighStaying(index []int32) (decided bool) {
 	for l := range q.stay {
 		states := q.loops.From(int32(l))
 		loop, origin := part(q.meter, q.from, states, q.inside, func(s, _ int32) float64 { return -q.offset[s] }, index)
-		gain := q.communicating(loop, nil, nil, nil)
+		gain := q.communicating(loop, expectation, nil, nil, nil)
 		if gain.stop != infer.Converged {
 			return false
 		}

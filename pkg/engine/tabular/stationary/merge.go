@@ -12,17 +12,17 @@ import (
 // makes all that lingering a single step.
 func (e *episodic) boundByMerging() {
 	rule, wanted := e.op.Rule, max(e.tolerance, e.settings.Tolerance/4)
-	free := e.freePairs(e.model, rule)
+	free := e.newQuotient(e.model, rule).freePairs()
 	for _, level := range []float64{1e-11, 1e-9, 1e-7} {
-		q := e.newQuotient(e.model)
+		q := e.newQuotient(e.model, rule)
 		if e.gap() <= wanted || !q.merge(e.levels(free, level*e.size), free) {
 			return
 		}
-		q.build(rule)
-		inner := e.newQuotient(q.to)
-		inner.collapse(e.freePairs(q.to, rule))
-		inner.build(rule)
-		relaxed := e.newEpisodic(inner.to, rule, inner.project(q.project(e.bracket.v)), wanted/4)
+		q.build()
+		inner := e.newQuotient(q.to, rule)
+		inner.collapse(inner.freePairs())
+		inner.build()
+		relaxed := inner.smaller(q.project(e.bracket.v), wanted/4)
 		relaxed.merged, relaxed.uncounted = true, true
 		bound := relaxed.solve(nil, func() bool { return relaxed.size > 4*e.size }) // merging can make a loop pay
 		e.lowerCeiling(q.lift(inner.lift(bound.upper)))

@@ -16,10 +16,11 @@ import (
 type quotient struct {
 	*job
 	from   *mdp.Tabular
-	known  []bool    // by state, the done one too
-	class  []int32   // likewise
-	offset []float64 // likewise: the value if known, else a potential
-	given  []int32   // by state: the pair to take where the value is known, or to stay in a loop
+	rule   backup.Rule // of from; the smaller problem has the prior in its rewards
+	known  []bool      // by state, the done one too
+	class  []int32     // likewise
+	offset []float64   // likewise: the value if known, else a potential
+	given  []int32     // by state: the pair to take where the value is known, or to stay in a loop
 
 	loops  digraph.Graph // the states of each
 	inside []bool        // by pair: it moves freely within a loop; nil if there are none
@@ -31,9 +32,9 @@ type quotient struct {
 }
 
 // newQuotient knows only the states that have ended.
-func (j *job) newQuotient(m *mdp.Tabular) *quotient {
+func (j *job) newQuotient(m *mdp.Tabular, rule backup.Rule) *quotient {
 	n := m.States.Count
-	q := &quotient{job: j, from: m, known: make([]bool, n+1), offset: make([]float64, n+1), given: onlyPairs(m.Base)}
+	q := &quotient{job: j, from: m, rule: rule, known: make([]bool, n+1), offset: make([]float64, n+1), given: onlyPairs(m.Base)}
 	q.loops.Start = []int32{0}
 	q.known[n] = true
 	for s, pair := range q.given {
@@ -64,17 +65,17 @@ func (q *quotient) topology() *topology {
 	return q.paths
 }
 
-// build makes the smaller model for rule, whose prior it folds into the rewards.
-func (q *quotient) build(rule backup.Rule) {
+// build makes the smaller model.
+func (q *quotient) build() {
 	members, loopOf := q.classify()
-	g, b := q.from.Base, newBuilder(q.meter, members.Len(), rule.Outcomes != backup.Mean)
+	g, b := q.from.Base, newBuilder(q.meter, members.Len(), q.rule.Outcomes != backup.Mean)
 	b.reserve(len(g.Action), len(g.Next))
 	q.origin = make([]int32, 0, len(g.Action))
 	longest := 0
 	for c := range int32(members.Len()) {
 		for _, s := range members.From(c) {
 			for pair := g.First[s]; pair < g.First[s+1]; pair++ {
-				if (q.inside == nil || !q.inside[pair]) && q.copyPair(b, rule, s, pair) {
+				if (q.inside == nil || !q.inside[pair]) && q.copyPair(b, s, pair) {
 					q.origin = append(q.origin, pair)
 					longest = max(longest, len(successors(g, pair)))
 				}
@@ -93,6 +94,18 @@ func (q *quotient) build(rule backup.Rule) {
 	}
 	q.to = b.model()
 	q.relativeError += unit * float64(longest+2)
+}
+
+// bareRule is the rule for models whose rewards include the prior.
+func (q *quotient) bareRule() backup.Rule {
+	rule := q.rule
+	rule.Prior = nil
+	return rule
+}
+
+// smaller returns the solver of the model that build made. warm, unless nil, has values of the original states.
+func (q *quotient) smaller(warm []float64, tolerance float64) *episodic {
+	return q.newEpisodic(q.to, q.bareRule(), q.project(warm), tolerance)
 }
 
 // classify numbers the classes in the order of their first members, which keeps a banded model banded.
@@ -125,33 +138,33 @@ func (q *quotient) classify() (members digraph.Graph, loopOf []int32) {
 }
 
 // prior returns τ log w for a pair of state s.
-func (q *quotient) prior(rule backup.Rule, s, pair int32) float64 {
-	if rule.Prior == nil {
+func (q *quotient) prior(s, pair int32) float64 {
+	if q.rule.Prior == nil {
 		return 0
 	}
 	i := int(q.from.Base.Action[pair])
-	if actions := q.model.Actions.Count; len(rule.Prior) > actions {
+	if actions := q.model.Actions.Count; len(q.rule.Prior) > actions {
 		i += int(s) * actions
 	}
-	return rule.Temperature * math.Log(rule.Prior[i])
+	return q.rule.Temperature * math.Log(q.rule.Prior[i])
 }
 
 // copyPair adds a pair to b, unless it is worth -∞, as staying put is outside a loop. It leaves out two sorts of outcome: an infinite one
 // that an exponential weighs as 0, and under the plain expectation a return to the same class, as the
 // action is then simply repeated. The second makes a slow leak from one state as easy as a fast one.
-func (q *quotient) copyPair(b *builder, rule backup.Rule, s, pair int32) bool {
+func (q *quotient) copyPair(b *builder, s, pair int32) bool {
 	g := q.from.Base
 	lo, hi := g.Outcomes(int(pair))
 	omitted := func(next int32) bool {
-		return !finite(q.offset[next]) || rule.Neutral() && q.class[next] == q.class[s]
+		return !finite(q.offset[next]) || q.rule.Neutral() && q.class[next] == q.class[s]
 	}
 	var reward netSum
 	kept, whole := 0.0, true
 	for k := lo; k < hi; k++ {
 		next := g.Next[k]
-		if worth := q.offset[next]; !finite(worth) && !(rule.Lambda*worth < 0) {
+		if worth := q.offset[next]; !finite(worth) && !(q.rule.Lambda*worth < 0) {
 			return false
-		} else if rule.Outcomes == backup.Mean && worth != q.offset[s] {
+		} else if q.rule.Outcomes == backup.Mean && worth != q.offset[s] {
 			reward.add(g.Prob[k] * (worth - q.offset[s]))
 		}
 		if omitted(next) {
@@ -160,7 +173,7 @@ func (q *quotient) copyPair(b *builder, rule backup.Rule, s, pair int32) bool {
 			kept += g.Prob[k]
 		}
 	}
-	prior := q.prior(rule, s, pair)
+	prior := q.prior(s, pair)
 	if !finite(prior) || kept == 0 {
 		return false
 	}
@@ -176,11 +189,11 @@ func (q *quotient) copyPair(b *builder, rule backup.Rule, s, pair int32) bool {
 			b.outcome(q.class[next], g.Prob[k]/kept, bonus)
 		}
 	}
-	if rule.Outcomes == backup.Mean {
+	if q.rule.Outcomes == backup.Mean {
 		reward.addMean(g, int(pair), 1)
 		b.endPair(reward.net()/kept + prior)
 	} else {
-		b.endPair(g.Reward[pair] + math.Log(kept)/rule.Lambda + prior)
+		b.endPair(g.Reward[pair] + math.Log(kept)/q.rule.Lambda + prior)
 	}
 	return true
 }

@@ -33,7 +33,7 @@ func (j *job) likeliestPath(m *mdp.Tabular, warm []float64) *bracket {
 	model := paths.model()
 	model.Terminal = m.Terminal
 	j.rewardError += 4 * unit / j.rule.Lambda
-	b := j.total(model, warm, identity, 0)
+	b := j.total(model, expectation, warm, identity, 0)
 	for s, pair := range b.choice {
 		if pair >= 0 {
 			b.choice[s] = origin[pair]
@@ -42,22 +42,21 @@ func (j *job) likeliestPath(m *mdp.Tabular, warm []float64) *bracket {
 	return b
 }
 
-// tilted solves a soft or risk-sensitive rule with discount 1. The graph alone does not say which values
+// tilted solves a rule with λ ≠ 0 and discount 1. The graph alone does not say which values
 // are infinite, so it iterates until some are proven to be, takes those out, and starts again.
 func (j *job) tilted(m *mdp.Tabular, warm []float64) *bracket {
-	rule := j.rule
-	rule.Prior = nil
-	q := j.newQuotient(m)
+	q := j.newQuotient(m, j.rule)
+	rule := q.bareRule()
 	if !rule.Soft() {
-		q.collapse(j.freePairs(m, rule))
+		q.collapse(q.freePairs())
 	}
 	for {
-		q.build(j.rule)
+		q.build()
 		d := divergence{job: j, careful: backup.State{Rule: rule, Model: q.to}, topology: newTopology(j.meter, q.to)}
 		if rule.Soft() && q.learn(d.still(), 0) {
 			continue
 		}
-		e := j.newEpisodic(q.to, rule, q.project(warm), j.settings.Tolerance)
+		e := q.smaller(warm, j.settings.Tolerance)
 		drifts := func(it *iteration) bool {
 			return q.learn(d.drifting(it, -1, 2*it.noise), math.Inf(-1)) || q.learn(d.drifting(it, 1, 2*it.noise), math.Inf(1))
 		}
@@ -110,7 +109,7 @@ func (q *quotient) spread() {
 		best, choice := math.Inf(-1), q.given[s]
 		for pair := paths.First[s]; pair < paths.First[s+1]; pair++ {
 			// Only whether this is infinite matters. ∞ - ∞ is passed over, as a trap.
-			if worth := careful.Q(paths.Stage, int(pair), q.offset) + q.prior(q.rule, s, pair); worth > best {
+			if worth := careful.Q(paths.Stage, int(pair), q.offset) + q.prior(s, pair); worth > best {
 				best, choice = worth, pair
 			}
 		}

@@ -194,10 +194,9 @@ func (t *topology) likeliest(s int32, allowed, target []bool) (best int32) {
 	return best
 }
 
-// surelyReaching returns the states from which some policy reaches a target with probability 1, and the
-// pairs that never leave those states.
-func (t *topology) surelyReaching(target []bool) (safe, allowed []bool) {
-	allowed = filled(len(t.owner), true)
+// surelyReaching returns the states from which some policy of allowed pairs reaches a target with
+// probability 1. Of those states' pairs, it leaves allowed only the ones that cannot lead to any other.
+func (t *topology) surelyReaching(target, allowed []bool) (safe []bool) {
 	p := t.prune(allowed, target)
 	for {
 		safe = append(safe[:0], target...)
@@ -210,7 +209,7 @@ func (t *topology) surelyReaching(target []bool) (safe, allowed []bool) {
 			}
 		}
 		if !removed {
-			return safe, allowed
+			return safe
 		}
 		p.cascade()
 	}

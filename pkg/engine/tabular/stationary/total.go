@@ -18,12 +18,12 @@ var expectation = backup.Rule{Discount: 1}
 // undiscounted solves m under the total criterion with discount 1.
 func (j *job) undiscounted(m *mdp.Tabular, warm []float64) {
 	var b *bracket
-	switch {
-	case j.rule.Neutral():
-		b = j.total(m, warm, identity, 0)
-	case j.rule.Outcomes == backup.Best:
+	switch j.rule.Outcomes {
+	case backup.Mean:
+		b = j.total(m, j.rule, warm, identity, 0)
+	case backup.Best:
 		b = j.likeliestPath(m, warm)
-	default:
+	case backup.Exponential:
 		b = j.tilted(m, warm)
 	}
 	j.show(b, identity)
@@ -64,16 +64,17 @@ func (j *job) explain(b *bracket) {
 	}
 }
 
-// total maximises the expected total reward. Loops that gain or lose at most slack a step count as level.
-func (j *job) total(m *mdp.Tabular, warm []float64, seen view, slack float64) *bracket {
-	q := j.newQuotient(m)
-	if !q.settleEndless(slack) {
+// total maximises the expected total reward, with the entropy if rule is soft. Loops that gain or lose at
+// most slack a step count as level.
+func (j *job) total(m *mdp.Tabular, rule backup.Rule, warm []float64, seen view, slack float64) *bracket {
+	q := j.newQuotient(m, rule)
+	if rule.Soft() && !q.settleSoftLoops() || !rule.Soft() && !q.settleLoops(slack) {
 		b := newBracket(m.States.Count)
 		b.stop = infer.IterationLimit
 		return b
 	}
-	q.build(expectation)
-	return q.expand(j.newEpisodic(q.to, expectation, q.project(warm), j.settings.Tolerance).solve(seen.through(q.lift), nil))
+	q.build()
+	return q.expand(q.smaller(warm, j.settings.Tolerance).solve(seen.through(q.lift), nil))
 }
 
 // preferFirstActions gives ties to the first action, except on a cycle of such actions, which could stall.
