@@ -40,7 +40,7 @@ func (s csvRows) Keep(lines int) {
 
 // Read takes the quick way for each field that is a plain number, and readCell for any other.
 func (s csvRows) Read(c *text.CSV) (blank bool, err error) {
-	if c.SkipComment() {
+	if c.SkipComment() || c.SkipLine(s.layout.header) {
 		return true, nil
 	}
 	r, point := &s.held, s.layout.Quick()

@@ -17,6 +17,7 @@ const maxTitleLines = 100
 
 // csvLayout is what the start of a CSV says about the rest.
 type csvLayout struct {
+	header  string   // which comes again in files that were joined or appended to
 	columns []column // by position; noColumn for one that is ignored
 	text.Numbers
 }
@@ -43,7 +44,7 @@ func findHeader(c *text.CSV) (*csvLayout, error) {
 			}
 			columns, err := checkHeader(names, columns)
 			if err == nil {
-				return &csvLayout{columns: columns}, nil
+				return &csvLayout{header: string(line), columns: columns}, nil
 			}
 			best, nearest = min(required, requiredColumns-1), mdp.Invalidf("line %d: %v", number, err)
 			if required >= requiredColumns && c.Separator != ' ' { // with spaces it may yet be a title's words

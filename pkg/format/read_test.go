@@ -213,6 +213,7 @@ func TestCSVsAsPeopleSaveThem(t *testing.T) {
 		",state,action,next_state,prob,reward,done\n0,low,1.0,low,25%,\"$1,250.50\",\n1,low,1.0,né,.75,(3),TRUE\n",
 		"\"state\" \"action\" \"next.state\" \"prob\" \"reward\" \"done\"\n\"1\" \"low\" 1 \"low\" 0.25 1250.5 FALSE\n\"2\" \"low\" 1 \"né\" 0.75 -3 TRUE\n",
 		"state,action,next_state,prob,reward,done,Notes\nlow,1,low,0.25,1250.5,,\"as of May, 5\"\nlow,1,ne\u0301,0.75,-3,1,\n",
+		strings.Replace(clean, "false\n", "false\nstate,action,next_state,prob,reward,done\n", 1),
 		"done,reward,prob,next_state,action,state\n0,1250.5,\"0.25\",low,1,low\n\n1,-3,7.5e-1,né,1,low",
 	} {
 		if got := describe(tabular(t, body, ""), 0); got != want {

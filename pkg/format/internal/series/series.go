@@ -50,8 +50,21 @@ func (s *Series[T]) Len() int { return s.sealed + len(s.tail) }
 
 // Push appends one value.
 func (s *Series[T]) Push(value T) {
-	if s.tail = append(s.tail, value); len(s.tail)%Block == 0 {
+	if s.tail = append(s.tail, value); len(s.tail)%stride == 0 {
+		s.makeRoom()
+	}
+}
+
+// stride is how often Push looks at the tail. It divides Block.
+const stride = 256
+
+// makeRoom seals a tail that is full, and grows one in far fewer steps than append would take.
+func (s *Series[T]) makeRoom() {
+	if len(s.tail)%Block == 0 {
 		s.Seal()
+	}
+	if n := len(s.tail); n > 0 && cap(s.tail) < n+stride {
+		s.tail = append(make([]T, 0, max(Block, 2*n)), s.tail...)
 	}
 }
 
@@ -150,9 +163,6 @@ func (s *Series[T]) Take(other *Series[T]) {
 	if n := len(s.tail); s.mode == flat && n+other.Len()+Block <= cap(s.tail) {
 		s.tail = s.tail[:n+other.Len()]
 		(&Cursor[T]{segments: append(other.segments, segment[T]{values: other.tail})}).Read(s.tail[n:])
-		if size := other.Len(); cap(other.tail) < size+size/8 {
-			other.tail = make([]T, 0, 2*size) // append would get there in many steps
-		}
 		other.Reset()
 		other.mode = relaying
 		return

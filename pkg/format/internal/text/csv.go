@@ -98,6 +98,16 @@ func (c *CSV) SkipComment() bool {
 	return true
 }
 
+// SkipLine reads the record if it is just the given line, and reports whether it was.
+func (c *CSV) SkipLine(line string) bool {
+	end := c.pos + len(line)
+	if end >= len(c.data) || c.data[end] != '\n' && c.data[end] != '\r' || string(c.data[c.pos:end]) != line {
+		return false
+	}
+	c.endField(end)
+	return true
+}
+
 // Index reads the next field if it is just a small whole number.
 func (c *CSV) Index() (int32, bool) {
 	value, end := Digits(c.data, c.pos)
