@@ -11,6 +11,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
 // longestEpisode is where an episode with no horizon is cut, unless a discount or MaxIterations ends it.
@@ -130,9 +131,9 @@ func (sim *simulator) summarise(ctx context.Context, returns *infer.Returns, too
 func (sim *simulator) extrapolate() (value float64, ok bool) {
 	const leastSteps = 10
 	s, e := sim.settings, sim.unfinished
-	value = e.total / structure.Annuity(s.Discount, e.steps)
+	value = e.total / backup.Annuity(s.Discount, e.steps)
 	if s.Criterion != infer.Average {
-		value *= structure.Annuity(s.Discount, sim.steps)
+		value *= backup.Annuity(s.Discount, sim.steps)
 	}
 	return value, e.steps >= leastSteps
 }

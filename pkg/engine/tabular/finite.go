@@ -14,9 +14,8 @@ import (
 
 // induction is a backward pass from the horizon.
 //
-// If a sweep changed V by between a and b in every state, the next n sweeps of the same stage change it by
-// between a and b times γ + ... + γⁿ. That bounds a pass that is interrupted, and ends one early, with
-// nothing lost, once a and b agree to rounding.
+// The range of one sweep's change bounds the rest: see [backup.Compound]. That bounds a pass that is
+// interrupted, and ends one early, with nothing lost, once the range's ends agree to rounding.
 type induction struct {
 	*solution
 	operator      *backup.Operator
@@ -111,7 +110,7 @@ func (b *induction) hasSettled(tolerance float64) bool {
 	if !b.predictable() || b.openLoop { // a search needs each step's own values
 		return false
 	}
-	steps := compound(b.rule.Discount, b.left)
+	steps := backup.Compound(b.rule.Discount, b.left)
 	centre, radius := drift(b.change.V)
 	smallest := max(b.change.Values.Min+centre*steps, -(b.change.Values.Max + centre*steps), 0)
 	if radius*steps > min(tolerance/16, settled*smallest) {
@@ -130,11 +129,11 @@ func (b *induction) bounds() (value, lower, upper *float64) {
 	if !b.predictable() {
 		return nil, nil, nil
 	}
-	steps := compound(b.rule.Discount, b.left)
+	steps := backup.Compound(b.rule.Discount, b.left)
 	centre, radius := drift(b.change.V)
 	here := b.rule.Reduce(b.model.Initial, b.latest())
 	magnitude := b.magnitude + (math.Abs(centre)+radius)*steps
-	rounding := b.operator.Rounding(magnitude)*(2+compound(b.rule.Discount, b.horizon)) + b.rule.ReduceError(magnitude)
+	rounding := b.operator.Rounding(magnitude)*(2+backup.Compound(b.rule.Discount, b.horizon)) + b.rule.ReduceError(magnitude)
 	return new(here + centre*steps), new(here + b.change.V.Min*steps - rounding), new(here + b.change.V.Max*steps + rounding)
 }
 
@@ -150,7 +149,7 @@ func (b *induction) finish() {
 		r.ExpectedReturn = r.Value
 	case b.earned != nil:
 		centre, _ := drift(b.change.Earned)
-		r.ExpectedReturn = new(expectation(b.model.Initial, b.earned) + centre*compound(b.rule.Discount, b.left))
+		r.ExpectedReturn = new(expectation(b.model.Initial, b.earned) + centre*backup.Compound(b.rule.Discount, b.left))
 	}
 }
 

@@ -1,10 +1,9 @@
 package tabular
 
 import (
-	"math"
-
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
 // history holds V by step. Rows are counted back from the horizon, as they are computed. The steps before
@@ -50,7 +49,7 @@ func (h *history) at(t int) (v []float64, shift float64) {
 	case back <= last:
 		return h.rows[back], 0
 	}
-	return h.rows[last], h.drift * compound(h.discount, back-last)
+	return h.rows[last], h.drift * backup.Compound(h.discount, back-last)
 }
 
 // row returns V at a step that was computed.
@@ -59,12 +58,4 @@ func (h *history) row(t int) []float64 { return h.rows[h.horizon-t] }
 // after returns the values from which step t's policy is derived. Its Q is theirs plus at's constant.
 func (h *history) after(t int) []float64 {
 	return h.rows[max(0, min(h.horizon-t-1, len(h.rows)-2))]
-}
-
-// compound returns γ + γ² + ... + γⁿ.
-func compound(discount float64, n int) float64 {
-	if discount == 1 || n == 0 {
-		return float64(n)
-	}
-	return discount * -math.Expm1(float64(n)*math.Log(discount)) / (1 - discount)
 }

@@ -68,7 +68,7 @@ func ownCopy(g *mdp.Stage) *mdp.Stage {
 func checkTotals(m *mdp.Tabular, s *infer.Settings) error {
 	steps := 1.0
 	if s.Horizon != infer.Infinite {
-		steps += compound(s.Discount, s.Horizon)
+		steps += backup.Compound(s.Discount, s.Horizon)
 	} else if s.Discount < 1 {
 		steps /= 1 - s.Discount
 	}

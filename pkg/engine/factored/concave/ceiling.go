@@ -9,6 +9,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
 // Ceiling returns an upper bound on the objective of s that needs no tables: every reward term at its greatest,
@@ -72,7 +73,7 @@ func (c ceiling) from(t int) float64 {
 	case t >= s.Horizon:
 		return c.terminal
 	}
-	total := structure.Annuity(s.Discount, s.Horizon-t) * c.step
+	total := backup.Annuity(s.Discount, s.Horizon-t) * c.step
 	if last := math.Pow(s.Discount, float64(s.Horizon-t)); last > 0 { // the terminal bound may be infinite
 		total += last * c.terminal
 	}

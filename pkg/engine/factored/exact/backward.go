@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/internal/vec"
-	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -144,7 +143,7 @@ func (sol *Solution) observe(o *outlook, w *sweeper) {
 			o.earnedChange = difference(w.now.Earned, w.next.Earned)
 		}
 	}
-	o.rest = s.Discount * structure.Annuity(s.Discount, s.Horizon-o.sweeps)
+	o.rest = backup.Compound(s.Discount, s.Horizon-o.sweeps)
 	if s.Horizon == infer.Infinite { // the bounds need only the last sweep
 		o.slack = (1 + o.rest) * sol.rounding(o.size)
 	} else {

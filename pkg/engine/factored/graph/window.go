@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
 // Window returns how many decisions a method looks ahead from step t: all that remain, or with no horizon
@@ -49,7 +49,7 @@ func Total(s *infer.Settings, t int, worths []float64) float64 {
 	steps, total, weight := len(worths)-1, 0.0, 1.0
 	for k, worth := range worths {
 		if unseen := s.Horizon - t - steps; k == steps/2 && unseen > 0 {
-			total += weight * structure.Annuity(s.Discount, unseen) * stat.Mean(worths[steps/4:steps-steps/4], nil)
+			total += weight * backup.Annuity(s.Discount, unseen) * stat.Mean(worths[steps/4:steps-steps/4], nil)
 			weight *= math.Pow(s.Discount, float64(unseen))
 		}
 		total, weight = total+weight*worth, weight*s.Discount

@@ -1,8 +1,6 @@
 package structure
 
 import (
-	"math"
-
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -15,15 +13,4 @@ func Ranges(m *mdp.Factored, terms []expr.ID) []expr.Interval {
 		ranges[i] = all[id]
 	}
 	return ranges
-}
-
-// Annuity returns what a reward of 1 at each of so many steps is worth: Σ γ^t. A count below 0 is no end.
-func Annuity(discount float64, steps int) float64 {
-	switch {
-	case steps < 0:
-		return 1 / (1 - discount)
-	case steps == 0 || discount == 1:
-		return float64(steps)
-	}
-	return -math.Expm1(float64(steps)*math.Log(discount)) / (1 - discount)
 }
