@@ -103,6 +103,8 @@ type Solver struct {
 	Method Method // what the last system took
 	// Rough accepts a few sweeps of relaxation, whatever the target, in place of sparse elimination.
 	Rough bool
+	// Thorough accepts a far wider band, for systems that leak too slowly for the iterative methods.
+	Thorough bool
 
 	least   Method // the cheaper ones have been tried and found wanting
 	scratch [][]float64
@@ -117,6 +119,7 @@ const (
 	bandOverRelaxation = 8
 	bandOverSparse     = 200
 	trifle             = 1 << 17 // so few multiplications that nothing else is worth trying
+	thoroughWork       = 1 << 29
 )
 
 // Solve sets x so that no entry of the residual exceeds target, or as near to that as it can get in
@@ -130,6 +133,9 @@ func (s *Solver) Solve(a *Matrix, b, x []float64, target float64) {
 	budget := bandOverRelaxation*len(a.To) + trifle
 	if s.least == Sparse {
 		budget = bandOverSparse*len(a.To) + trifle
+	}
+	if s.Thorough {
+		budget = bandOverSparse*len(a.To) + thoroughWork
 	}
 	switch below, above, narrow := a.bandwidth(s.Meter, budget); {
 	case narrow && below <= 1 && above <= 1:

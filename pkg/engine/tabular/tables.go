@@ -36,7 +36,7 @@ func (sol *solution) Tables() []string {
 		names = append(names, "policy", "action")
 	}
 	if sol.gain != nil {
-		return append(names, "gain")
+		return append(names, "gain", "occupancy", "pair_occupancy")
 	}
 	names = append(names, "occupancy")
 	if solved || !finite {
@@ -251,7 +251,8 @@ func (sol *solution) openPairOccupancy(ctx context.Context) (func() filler, erro
 	}, err
 }
 
-// visits returns the chance of each state at each step or, with no horizon, its discounted visits.
+// visits returns the chance of each state at each step or, with no horizon, its discounted visits or
+// its share of the long run.
 func (sol *solution) visits(ctx context.Context) ([]float64, error) {
 	return sol.occupancy.get(func() ([]float64, error) {
 		if sol.horizon != infer.Infinite {
@@ -266,6 +267,9 @@ func (sol *solution) discountedVisits(ctx context.Context, dynamics *mdp.Tabular
 	table, err := pairPolicy(ctx, sol.model, sol.policy())
 	if err != nil {
 		return nil, err
+	}
+	if sol.gain != nil {
+		return stationary.LongRun(ctx, dynamics, table)
 	}
 	return stationary.Occupancy(ctx, dynamics, sol.rule.Discount, table)
 }

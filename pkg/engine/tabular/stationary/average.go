@@ -68,6 +68,9 @@ func (j *job) communicating(m *mdp.Tabular, rule backup.Rule, warm []float64, se
 		it.advance(0)
 	}
 	r.choice = it.greedy()
+	if r.upper-r.lower > j.settings.Tolerance/4 && (enough == nil || !enough(r)) && it.maySharpen() {
+		r.sharpen(it)
+	}
 	return r
 }
 

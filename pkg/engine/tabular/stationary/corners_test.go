@@ -47,6 +47,7 @@ func TestClosedForms(t *testing.T) {
 	waitOrWin := []move{{0, 0, 0, 1, 0}, {0, 1, done, 1, 1}}
 	keptAtGoal := []move{{0, 0, 1, 1, -1}, {0, 1, 1, 1, -1}, {1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}
 	risky := []move{{0, 0, 1, 0.5, 0}, {0, 0, done, 0.5, 2}, {1, 0, 1, 1, -1}}
+	paidFor := []move{{0, 0, 1, 1, 0}, {0, 1, 1, 1, 0}, {1, 0, 0, 1, -math.Ln2}}
 	retry := []move{{0, 0, 0, 0.5, -1}, {0, 0, done, 0.5, -1}}
 	for name, c := range map[string]struct {
 		settings *infer.Settings
@@ -70,19 +71,22 @@ func TestClosedForms(t *testing.T) {
 		"a rare jump, average":       {averaging(), []move{{0, 0, 0, 1 - rare, 1}, {0, 0, 1, rare, 1}, {1, 0, 1, 1 - rare, 3}, {1, 0, 0, rare, 3}}, []float64{2, 2}},
 		"a discount near 1":          {planning(1 - 0x1p-24), []move{{0, 0, 1, 1, 1}, {1, 0, 0, 1, 1}}, []float64{0x1p24, 0x1p24}},
 
-		"entropy from waiting":         {kind(infer.MaxEnt, 1, 1), waitOrWin, []float64{inf}},
-		"evidence from waiting":        {kind(infer.Marginal, 1, 1), waitOrWin, []float64{inf}},
-		"waiting under a true prior":   {kind(infer.MarginalUniform, 1, 1), waitOrWin, []float64{1}},
-		"waiting, risk-averse":         {kind(infer.Planning, -2, 1), waitOrWin, []float64{1}},
-		"waiting, MAP":                 {kind(infer.MAP, 1, 1), waitOrWin, []float64{1}},
-		"entropy at a goal":            {kind(infer.MaxEnt, 1, 1), keptAtGoal, []float64{inf, inf}},
-		"a goal under a true prior":    {kind(infer.MarginalUniform, 1, 1), keptAtGoal, []float64{-1, 0}},
-		"an optimist ignores a trap":   {kind(infer.Planning, 1, 1), risky, []float64{2 - math.Ln2, -inf}},
-		"a pessimist does not":         {kind(infer.Planning, -1, 1), risky, []float64{-inf, -inf}},
-		"retrying, mildly averse":      {kind(infer.Planning, -0.5, 1), retry, []float64{-2 * math.Log(1/(2*math.Exp(-0.5)-1))}},
-		"retrying, too averse":         {kind(infer.Planning, -0.7, 1), retry, []float64{-inf}},
-		"retrying, all but neutral":    {kind(infer.Planning, 1e-12, 1), retry, []float64{-2}},
-		"retrying, greatly optimistic": {kind(infer.Planning, 1e4, 1), retry, []float64{-1 - math.Ln2/1e4}},
+		"entropy from waiting":          {kind(infer.MaxEnt, 1, 1), waitOrWin, []float64{inf}},
+		"evidence from waiting":         {kind(infer.Marginal, 1, 1), waitOrWin, []float64{inf}},
+		"waiting under a true prior":    {kind(infer.MarginalUniform, 1, 1), waitOrWin, []float64{1}},
+		"waiting, risk-averse":          {kind(infer.Planning, -2, 1), waitOrWin, []float64{1}},
+		"waiting, MAP":                  {kind(infer.MAP, 1, 1), waitOrWin, []float64{1}},
+		"entropy that a loop pays for":  {kind(infer.MaxEnt, 1, 1), paidFor, []float64{math.Ln2 / 2, -math.Ln2 / 2}},
+		"the same with a way out":       {kind(infer.MaxEnt, 1, 1), append(paidFor, move{1, 1, done, 1, -99}), []float64{inf, inf}},
+		"the same with a way to a trap": {kind(infer.MaxEnt, 1, 1), append(paidFor, move{1, 1, 2, 1, 0}, move{2, 0, 2, 1, -1}), []float64{math.Ln2 / 2, -math.Ln2 / 2, -inf}},
+		"entropy at a goal":             {kind(infer.MaxEnt, 1, 1), keptAtGoal, []float64{inf, inf}},
+		"a goal under a true prior":     {kind(infer.MarginalUniform, 1, 1), keptAtGoal, []float64{-1, 0}},
+		"an optimist ignores a trap":    {kind(infer.Planning, 1, 1), risky, []float64{2 - math.Ln2, -inf}},
+		"a pessimist does not":          {kind(infer.Planning, -1, 1), risky, []float64{-inf, -inf}},
+		"retrying, mildly averse":       {kind(infer.Planning, -0.5, 1), retry, []float64{-2 * math.Log(1/(2*math.Exp(-0.5)-1))}},
+		"retrying, too averse":          {kind(infer.Planning, -0.7, 1), retry, []float64{-inf}},
+		"retrying, all but neutral":     {kind(infer.Planning, 1e-12, 1), retry, []float64{-2}},
+		"retrying, greatly optimistic":  {kind(infer.Planning, 1e4, 1), retry, []float64{-1 - math.Ln2/1e4}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := listed(t, c.moves...)

@@ -90,8 +90,10 @@ func (e *episodic) tighten() infer.Stop {
 	switch {
 	case closed():
 		return infer.Converged
-	case witnessed && e.gap() <= min(e.width, coarsestFloor*e.size):
-		return stop
+	case stop == infer.Converged && witnessed && e.gap() <= min(e.width, coarsestFloor*e.size):
+		return infer.Converged
+	case !e.merged && e.maySharpen() && e.boundPrecisely() && e.gap() <= max(e.tolerance, coarsestFloor*magnitude(e.bracket.v)):
+		return infer.Converged
 	}
 	return infer.IterationLimit
 }

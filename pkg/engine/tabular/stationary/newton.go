@@ -124,7 +124,7 @@ func (it *iteration) leak() float64 {
 		return 1 - it.op.Discount
 	}
 	size, least := it.size, leastLeak
-	if !it.op.Neutral() {
+	if it.op.Outcomes != backup.Mean {
 		size = min(size, farthestDrift*it.newton.rewardSize)
 	}
 	if it.closed {

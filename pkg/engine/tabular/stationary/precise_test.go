@@ -1,0 +1,89 @@
+package stationary
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
+)
+
+// blocks is a ring of groups of states. A group's first state leads to the next group's with the chance
+// that leave gives. Within a group the moves are permutations, so its states are visited alike, and the
+// last action pays the group's number on average.
+func blocks(rng *rand.Rand, size, actions int, leave []float64) *mdp.Tabular {
+	shuffle := rng.Perm(size)
+	return generate(len(leave)*size, actions, func(s, a int, to func(int, float64)) float64 {
+		group, i, away := s/size, s%size, 0.0
+		if i == 0 {
+			away = leave[group]
+			to((group+1)%len(leave)*size, away)
+		}
+		to(s, 0.25-away)
+		to(group*size+(i+1)%size, 0.25)
+		to(group*size+shuffle[i], 0.5)
+		return float64(group+a+1-actions) + float64(2*i+1-size)/float64(size)
+	})
+}
+
+func TestNearlySeparateBlocks(t *testing.T) {
+	for _, rare := range []float64{1e-6, 1e-9, 1e-12, 1e-15} {
+		for _, size := range []int{2, 30} {
+			t.Run(fmt.Sprint(rare, size), func(t *testing.T) {
+				// The time in a group is in inverse proportion to the chance of leaving it.
+				shares := []float64{4.0 / 7, 2.0 / 7, 1.0 / 7}
+				m := blocks(rand.New(rand.NewPCG(1, 1)), size, 2, []float64{rare, 2 * rare, 4 * rare})
+				answer := verify(t, m, averaging(), append(filled(3*size, shares[1]+2*shares[2]), 0))
+				got, err := LongRun(t.Context(), m, deterministic(m, answer.Choice))
+				if err != nil {
+					t.Fatal(err)
+				}
+				for s, share := range got {
+					if want := shares[s/size] / float64(size); !near(share, want, 1e-12) {
+						t.Fatalf("state %d has a share of %v, want %v", s, share, want)
+					}
+				}
+				if mean := floats.Dot(got, answer.V[:len(got)]); math.Abs(mean) > tolerance+1e-12*magnitude(answer.V) {
+					t.Errorf("the bias has a long-run mean of %v", mean)
+				}
+			})
+		}
+	}
+}
+
+// Two like actions earn log 2 a step, on a walk that drifts away from its only exit.
+func TestEntropyOfAVeryLongEpisode(t *testing.T) {
+	const states = 35
+	m := generate(states, 2, func(s, _ int, to func(int, float64)) float64 {
+		to(s-1, 0.25) // from the first state, that is done
+		to(min(s+1, states-1), 0.75)
+		return 0
+	})
+	answer, want := solve(t, m, kind(infer.MaxEnt, 1, 1), nil), make([]float64, states)
+	for s := range want {
+		want[s] = 2 * math.Ln2 * (math.Pow(3, float64(states-s)) - 1) // for the first step down from s
+	}
+	result, truth := answer.Result, floats.Dot(m.Initial, floats.CumSum(want, want))
+	if result.Stop != infer.Converged || !(*result.Lower <= truth && truth <= *result.Upper) || *result.Upper-*result.Lower > 1e-10*truth {
+		t.Errorf("%s between %v and %v, want %v", result.Stop, shown(result.Lower), shown(result.Upper), truth)
+	}
+}
+
+func TestMaxEntOnIceIsSolvedOrUnbounded(t *testing.T) {
+	seeded(t, 6, func(t *testing.T, rng *rand.Rand) {
+		m, s := lake(rng, 16, 0.1), kind(infer.MaxEnt, 0.1, 1)
+		j := counted(t.Context(), m, s)
+		switch result := j.answer.Result; {
+		case result.Stop == infer.Unbounded:
+		case result.Stop != infer.Converged || j.upper-j.lower > coarsestFloor*j.lower:
+			t.Errorf("%s between %v and %v", result.Stop, j.lower, j.upper)
+		default:
+			p := problem{outcomes: make([][][]mdp.Outcome, m.States.Count), terminal: m.Terminal}
+			wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), j.answer.V)
+		}
+	})
+}
