@@ -104,8 +104,8 @@ func entropyInPlay(m *mdp.Factored) (float64, error) {
 	for episode := range episodes {
 		state, rng := m.Initial(), infer.EpisodeRand(0, episode)
 		for range steps {
-			if !stepper.Draw(state, rng, action) {
-				return 0, errors.New("random play reached a state that allows no action")
+			if found, err := stepper.Draw(state, rng, action); !found {
+				return 0, cmp.Or(err, errors.New("random play reached a state that allows no action"))
 			}
 			_, next, err := stepper.Expect(state, action)
 			if err != nil {

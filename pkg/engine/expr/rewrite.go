@@ -3,6 +3,9 @@ package expr
 // Rewriter copies expressions from a graph into a builder, replacing variables and simplifying again.
 // It visits only what the result needs, and remembers its answers until the replacements change.
 type Rewriter struct {
+	// Work counts the arguments examined so far.
+	Work int
+
 	from    *Graph
 	to      *Builder
 	replace func(Var) (ID, bool)
@@ -62,6 +65,7 @@ func (r *Rewriter) RewriteAll(ids []ID) []ID {
 }
 
 func (r *Rewriter) rebuild(node *Node) ID {
+	r.Work += len(node.Args)
 	switch node.Op {
 	case Const:
 		return r.to.Const(node.Value)

@@ -27,10 +27,11 @@ func simulate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 	default:
 		action := m.Noop()
 		sim.policy = func(_ context.Context, d decision) (mdp.Action, error) {
-			if !sim.stepper.Draw(d.state, d.rng, action) {
-				return nil, exact.DeadEnd(m, d.state)
+			found, err := sim.stepper.Draw(d.state, d.rng, action)
+			if err == nil && !found {
+				err = exact.DeadEnd(m, d.state)
 			}
-			return action, nil
+			return action, err
 		}
 	}
 	result, err := sim.run(ctx)

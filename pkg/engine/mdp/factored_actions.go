@@ -29,6 +29,7 @@ type chooser struct {
 	conflict int32  // the control that last had no value left, or -1
 
 	shares map[int][]float64 // subsetSizes, by the number of changes
+	census *census           // of the last state that needed one
 }
 
 func control(i int32) expr.Var { return expr.Var{Role: expr.Control, Index: i} }

@@ -6,29 +6,53 @@ import (
 	"slices"
 )
 
-// Draw writes a random allowed action of state to action, and reports false if it finds none. The
-// draw is uniform unless the allowed actions are both numerous and rare among all actions; then it is
-// a random action that has been repaired.
-func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) bool {
-	const blindTries, siftedTries = 4, 64
+// Draw writes to action one of the allowed actions of state, each as likely as any other, and reports false
+// if there is none. It tries the cheaper ways first. All are uniform, and it refuses the state if none works.
+func (s *Stepper) Draw(state State, rng *rand.Rand, action Action) (found bool, err error) {
+	const (
+		blindTries, siftedTries = 4, 64
+		lastWork                = 1 << 21 // operations for drawing by rejection, once nothing else has worked
+	)
 	c := s.choose(state)
 	if c.try(blindTries, rng, action) {
-		return true
+		return true, nil
+	}
+	counted := c.census != nil && c.census.holdsIn(state)
+	if counted && c.drawCounted(rng, action) {
+		return true, nil
 	}
 	c.sift()
 	if c.tracker.Refuted() {
-		return false
+		return false, nil
 	}
 	if c.try(siftedTries, rng, action) {
-		return true
+		return true, nil
 	}
-	rejected := slices.Clone(action)
-	found, complete := c.drawListed(rng, action)
-	if !complete && c.repair(rejected, rng) {
-		copy(action, rejected)
-		return true
+	if found, complete := c.drawListed(rng, action); complete {
+		return found, nil
 	}
-	return found
+	if !counted {
+		c.census = newCensus(s.m, state)
+	}
+	if c.census.complete() && c.census.root == nil {
+		return false, nil
+	}
+	if c.drawCounted(rng, action) || c.try(lastWork/(s.constraint.Size()+len(action)), rng, action) {
+		return true, nil
+	}
+	return false, TooLargef(`policy: "random" cannot draw uniformly in a state whose allowed actions are too rare to meet by chance and too entangled to count`)
+}
+
+// drawCounted draws from the census, if it was finished. That adds up weights in its own order, so it may admit
+// an action that rounding bars.
+func (c *chooser) drawCounted(rng *rand.Rand, action Action) bool {
+	const tries = 64
+	for range tries {
+		if c.census.draw(rng, action) && c.s.satisfies(c.state, action) {
+			return true
+		}
+	}
+	return false
 }
 
 // drawListed draws uniformly among the first few allowed actions, and reports whether those were all.

@@ -1,27 +1,18 @@
 package mdp
 
-import (
-	"math/rand/v2"
-	"slices"
-)
-
 // Find makes action an allowed action of state, keeping as much of it as is easy. It reports false,
 // and leaves action undefined, if there is none or a long search found none.
 func (s *Stepper) Find(state State, action Action) bool {
-	return s.Allowed(state, action) || s.choose(state).repair(action, nil)
+	return s.Allowed(state, action) || s.choose(state).repair(action)
 }
 
-// repair assigns the controls one by one, each as in action if possible; rng, if given, orders them.
-func (c *chooser) repair(action Action, rng *rand.Rand) bool {
-	order := slices.Clone(c.tied)
-	if rng != nil {
-		rng.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	}
+// repair assigns the controls one by one, each as in action if possible.
+func (c *chooser) repair(action Action) bool {
 	m := c.s.m
 	c.start()
 	c.wish, c.conflict = action, -1
 	clear(c.assigned)
-	if c.tracker.Refuted() || !c.assign(order, m.MaxChanged) {
+	if c.tracker.Refuted() || !c.assign(c.tied, m.MaxChanged) {
 		return false
 	}
 	// The tied controls take the values that were found, and the others keep theirs while there is room.
