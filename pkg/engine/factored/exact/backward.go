@@ -25,6 +25,7 @@ type outlook struct {
 	rest                 float64      // γ + γ² + ... over the steps that are left
 	size                 float64      // the greatest |V| so far
 	slack                float64      // what rounding may have added to the value
+	idealDoubt           float64      // with no horizon: what the doubt would be but for rounding, since each sweep scales it by γ
 }
 
 // over returns what a change at each step adds over the steps that are left.
@@ -33,6 +34,22 @@ func (o *outlook) over(change float64) float64 {
 		return 0
 	}
 	return o.rest * change
+}
+
+// doubt returns how much of the value, or of the expected return, the steps that are left leave open.
+func (o *outlook) doubt() float64 { return o.over(max(o.change.Span(), o.earnedChange.Span())) }
+
+// value returns the middle of the bounds.
+func (o *outlook) value() float64 { return o.v + o.shift(o.change) }
+
+// shift returns what the middle of a range of changes adds over the steps that are left.
+func (o *outlook) shift(change backup.Range) float64 { return o.over((change.Min + change.Max) / 2) }
+
+// settled reports whether more sweeps would add no digits that matter. Slack alone does not show that: one
+// state with a huge penalty makes it far greater than the rounding of the rest.
+func (o *outlook) settled(tolerance float64) bool {
+	const lastDigits = 1e-11
+	return o.doubt() <= min(o.slack, max(tolerance, lastDigits*math.Abs(o.value())))
 }
 
 func (o *outlook) bounds() (lower, upper *float64) {
@@ -44,7 +61,7 @@ func (o *outlook) bounds() (lower, upper *float64) {
 func (sol *Solution) solveBySweeps(ctx context.Context, g *graph, l *limits) error {
 	s, w, began := sol.settings, newSweeper(g, &sol.rule), time.Now()
 	defer w.loop.Rest()
-	o := &outlook{v: g.terminal[0], earned: g.terminal[0], size: backup.FiniteRange(g.terminal).Magnitude()}
+	o := &outlook{v: g.terminal[0], earned: g.terminal[0], idealDoubt: math.MaxFloat64, size: backup.FiniteRange(g.terminal).Magnitude()}
 	sol.q = slices.Repeat([]float64{math.Inf(-1)}, g.actions)
 	stop := sol.stopAt(o, g)
 	for ; stop == ""; stop = sol.stopAt(o, g) {
@@ -74,12 +91,12 @@ func (sol *Solution) solveBySweeps(ctx context.Context, g *graph, l *limits) err
 
 // stopAt returns why no more sweeps are needed, or "".
 func (sol *Solution) stopAt(o *outlook, g *graph) infer.Stop {
-	s, doubt := sol.settings, o.over(max(o.change.Span(), o.earnedChange.Span()))
+	s := sol.settings
 	switch endless := s.Horizon == infer.Infinite; {
 	case o.sweeps == s.Horizon:
 		return infer.Converged
 	case o.sweeps == 0 || !g.closed:
-	case doubt <= o.slack || endless && doubt <= s.Tolerance:
+	case o.settled(s.Tolerance), endless && (o.doubt() <= s.Tolerance || o.idealDoubt <= s.Tolerance && o.doubt() <= o.slack):
 		return infer.Converged
 	case endless && o.sweeps == s.MaxIterations:
 		return infer.IterationLimit
@@ -146,6 +163,7 @@ func (sol *Solution) observe(o *outlook, w *sweeper) {
 	o.rest = backup.Compound(s.Discount, s.Horizon-o.sweeps)
 	if s.Horizon == infer.Infinite { // the bounds need only the last sweep
 		o.slack = (1 + o.rest) * sol.rounding(o.size)
+		o.idealDoubt = min(s.Discount*o.idealDoubt, o.doubt())
 	} else {
 		o.slack = (float64(o.sweeps) + o.rest) * sol.rounding(o.size)
 	}
@@ -186,11 +204,10 @@ func (sol *Solution) report(o *outlook, g *graph) {
 }
 
 func (sol *Solution) conclude(o *outlook, stop infer.Stop) {
-	shift := o.over((o.change.Min + o.change.Max) / 2)
-	floats.AddConst(shift, sol.q)
-	r := &infer.Result{Value: new(o.v + shift), Stop: stop, Exact: stop == infer.Converged, Iterations: o.sweeps}
+	floats.AddConst(o.shift(o.change), sol.q)
+	r := &infer.Result{Value: new(o.value()), Stop: stop, Exact: stop == infer.Converged, Iterations: o.sweeps}
 	if r.Lower, r.Upper = o.bounds(); r.Exact {
-		r.ExpectedReturn = new(o.earned + o.over((o.earnedChange.Min+o.earnedChange.Max)/2))
+		r.ExpectedReturn = new(o.earned + o.shift(o.earnedChange))
 	} else {
 		r.Detail = fmt.Sprintf("value is midway between the bounds that %d sweeps prove, and the policy looks that far ahead", o.sweeps)
 	}
@@ -199,8 +216,9 @@ func (sol *Solution) conclude(o *outlook, stop infer.Stop) {
 
 // tracePlan finds the actions along the most probable trajectory. If ctx ends first there is no plan.
 func (sol *Solution) tracePlan(ctx context.Context, st *stage) {
+	const longest = 100_000
 	var plan []mdp.Action
-	for t, state := 0, int32(0); t < sol.settings.Horizon; t++ {
+	for t, state := 0, int32(0); t < min(sol.settings.Horizon, longest); t++ {
 		if sol.enter(ctx, st, t); ctx.Err() != nil {
 			sol.result.Stop = infer.Interrupted(ctx)
 			return
@@ -209,4 +227,7 @@ func (sol *Solution) tracePlan(ctx context.Context, st *stage) {
 		plan, state = append(plan, sol.actions.action(int(st.action[pair]))), st.likeliestState(st.target[pair])
 	}
 	sol.result.Plan = plan
+	if len(plan) < sol.settings.Horizon {
+		sol.result.Detail = fmt.Sprintf("plan holds the first %d steps", len(plan))
+	}
 }

@@ -62,7 +62,7 @@ const (
 	leastLogSum = -600
 )
 
-// tiltOdds returns the odds times e^(λ bonus), or nil if some fork's ways then weigh more than mostGain together.
+// tiltOdds returns the odds times e^(λ bonus), or nil if they can magnify the error of some node by more than mostGain.
 func (st *stage) tiltOdds() []odds {
 	tilted, gains := make([]odds, len(st.odds)), false
 	for i, o := range st.odds {
@@ -78,10 +78,15 @@ func (st *stage) tiltOdds() []odds {
 	for s := range states {
 		st.worth[s] = 1
 	}
-	if average(st.worth[states:], st.forks, tilted, st.worth); slices.Max(st.worth) <= mostGain {
-		return tilted
+	for i, f := range st.forks {
+		p := &tilted[f.odds].p
+		gain := max(1, p[0]*st.worth[f.left]+p[1]*st.worth[f.right]) // at least 1, since its own sum may underflow
+		if gain > mostGain {
+			return nil
+		}
+		st.worth[states+i] = gain
 	}
-	return nil
+	return tilted
 }
 
 // faintest is the least |λV| at which sums of plain exponentials are used. Their logarithm is off by
