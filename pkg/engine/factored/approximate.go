@@ -96,9 +96,6 @@ func (sol *solution) measure(ctx context.Context, observe func(int, mdp.State, m
 	if r.Value == nil && s.Lambda == 0 && !s.Inference.Traits().Soft && !sim.cutShort { // the objective is the return
 		sol.valueByPlay(sim)
 	}
-	if sim.cutShort && r.Stop == infer.Converged { // only over the steps that it looked at
-		r.Stop = infer.IterationLimit
-	}
 	if stopOf(ctx) == infer.Cancelled {
 		r.Stop = infer.Cancelled
 	}

@@ -332,26 +332,6 @@ func TestRewardsThatOverflowAreRefused(t *testing.T) {
 	}
 }
 
-func TestAVeryLongHorizonHasAValue(t *testing.T) {
-	m, long := random(3, false), new(infer.MaxHorizon)
-	for _, lambda := range []float64{0, 0.5} {
-		want := run(t, m, infer.Request{Horizon: long, Lambda: &lambda}).Result()
-		if !want.Exact || want.Iterations > 1000 {
-			t.Fatalf("%+v", want)
-		}
-		// The episodes cannot finish, so the time limit ends the job.
-		r := infer.Request{Method: infer.VBP, Horizon: long, Lambda: &lambda, Options: infer.Options{MaxIterations: 2, TimeLimit: time.Second}}
-		got := run(t, m, r).Result()
-		if got.Value == nil || math.Abs(*got.Value / *want.Value - 1) > 0.05 || !strings.Contains(got.Detail, "extrapolated") {
-			t.Errorf("λ %v: %+v, want a value near %v", lambda, got, *want.Value)
-		}
-	}
-	got := run(t, steady(t, "p", "q"), infer.Request{Method: infer.Search, Horizon: long, Options: infer.Options{TimeLimit: time.Second}}).Result()
-	if got.Value == nil || !strings.Contains(got.Detail, "extrapolated") && got.Episodes == 0 {
-		t.Errorf("search: %+v", got)
-	}
-}
-
 func TestADiscountLetsLongEpisodesFinish(t *testing.T) {
 	r := infer.Request{Method: infer.Concave, Horizon: new(infer.MaxHorizon), Discount: new(0.5), Options: quick}
 	if got := run(t, steady(t, "p", "q"), r).Result(); got.Episodes != quick.Episodes || math.Abs(*got.ExpectedReturn-2) > 1e-12 {

@@ -56,11 +56,20 @@ func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method in
 	if sol.planner.set(p); r.Iterations == 0 {
 		return
 	}
+	if r.Stop == infer.Converged && fallsShort(sol.settings, own) && sol.settings.Criterion != infer.Average {
+		r.Stop = infer.IterationLimit // it settled only over the steps that it looked at
+	}
 	q := sol.firstValues(ctx, g, own)
 	reading, cancel := withGrace(ctx)
 	defer cancel()
 	sol.describe(reading, g, own)
 	sol.tables.set(sol.tabulate(reading, g, own, q))
+}
+
+// fallsShort reports whether steps that matter lie beyond those that a solver looked at.
+func fallsShort(s *infer.Settings, own solver) bool {
+	const negligible = 1e-3
+	return own.Steps() != s.Horizon && math.Pow(s.Discount, float64(own.Steps())) >= negligible
 }
 
 // firstValues returns the value of each first action, up to a constant, or nil if there is no time for that.
@@ -78,7 +87,6 @@ func (sol *solution) firstValues(ctx context.Context, g *graph.Graph, own solver
 
 // describe takes the value and the plan from a solver.
 func (sol *solution) describe(ctx context.Context, g *graph.Graph, own solver) {
-	const negligible = 1e-3
 	s, r := sol.settings, sol.result
 	var value float64
 	var plan []int
@@ -101,7 +109,7 @@ func (sol *solution) describe(ctx context.Context, g *graph.Graph, own solver) {
 	for _, a := range plan {
 		r.Plan = append(r.Plan, g.Action(a))
 	}
-	if math.IsNaN(value) || s.Horizon == infer.Infinite && math.Pow(s.Discount, float64(own.Steps())) >= negligible {
+	if math.IsNaN(value) || s.Horizon == infer.Infinite && fallsShort(s, own) {
 		return
 	}
 	if sol.estimate(value); own.Steps() < s.Horizon {
