@@ -195,8 +195,22 @@ func (c *checker) operator(n *node, hint *valueType) {
 			c.expect(arg, nil)
 		}
 	}
+	if n.text == "^" {
+		refusePowers(n.args)
+	}
 	if n.text == "^" || n.text == "|" { // grounding stops at the first operand that decides, so try constants first
 		n.args = constantsFirst(n.args)
+	}
+}
+
+// refusePowers finds x^2 < 9 among the operands of an "and". Only the type of x tells it from a ^ 2 < y.
+func refusePowers(args []*node) {
+	for i, right := range args[1:] {
+		left := args[i]
+		quantity := isArithmetic(left) || left.fluent != nil && !left.fluent.isBool()
+		if quantity && right.kind == operatorNode && precedence[right.text] == precedence["<"] && startsWithNumber(right.args[0]) {
+			right.args[0].failf(notAPower)
+		}
 	}
 }
 

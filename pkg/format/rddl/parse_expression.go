@@ -42,7 +42,7 @@ func (p *parser) binary(least int) *node {
 		switch op.text {
 		case "^":
 			if startsWithNumber(right) {
-				op.failf("^ means \"and\": for a power, write pow[x, y]")
+				op.failf(notAPower)
 			}
 		case "&":
 			op.text = "^"
@@ -61,9 +61,15 @@ func (p *parser) binary(least int) *node {
 	return left
 }
 
+const notAPower = `^ means "and": for a power, write pow[x, y]`
+
+func isArithmetic(n *node) bool {
+	return n.kind == operatorNode && precedence[n.text] >= precedence["+"]
+}
+
 // startsWithNumber reports whether n is arithmetic that starts with a number which is not a truth value.
 func startsWithNumber(n *node) bool {
-	if n.kind == operatorNode && precedence[n.text] >= precedence["+"] {
+	if isArithmetic(n) {
 		return startsWithNumber(n.args[0])
 	}
 	return n.kind == numberNode && n.value != 0 && n.value != 1
