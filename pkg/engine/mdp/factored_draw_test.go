@@ -80,6 +80,26 @@ func TestDrawIsUniformAmongManyRareActions(t *testing.T) {
 	}
 }
 
+func TestCensusCountsWhatIsListed(t *testing.T) {
+	for seed := range uint64(300) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		m, err := constrained([]int{2, 3, 2, 2, 4, 2, 2}, rng.IntN(7), func(b *expr.Builder, flag expr.ID, c []expr.ID) (rules []expr.ID) {
+			pick := func() expr.ID { return c[rng.IntN(len(c))] }
+			for range rng.IntN(5) {
+				op := []expr.Op{expr.Less, expr.Equal}[rng.IntN(2)]
+				rules = append(rules, b.Or(b.Not(flag), b.Apply(op, b.Add(pick(), pick()), b.Add(pick(), expr.One))))
+			}
+			return rules
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := mdp.CountActions(m, mdp.State{1}), len(listActions(mdp.NewStepper(m), mdp.State{1})); got != want {
+			t.Errorf("seed %d: counted %d actions, want %d", seed, got, want)
+		}
+	}
+}
+
 func TestDrawAmongAstronomicallyManyActions(t *testing.T) {
 	const groups = 400 // 10^400 actions overflow a float
 	m, err := constrained(slices.Repeat([]int{2}, 10*groups), 0, func(b *expr.Builder, _ expr.ID, c []expr.ID) (rules []expr.ID) {
