@@ -108,6 +108,9 @@ func parseStates(records []string, model mdp.Model) (states []int32, err error) 
 		if err != nil {
 			return nil, err
 		}
+		if len(more) == 0 { // which must not come to mean all of them
+			return nil, mdp.Invalidf("states: the list is empty; leave it out to get every state")
+		}
 		states = append(states, more...)
 	}
 	return states, nil
