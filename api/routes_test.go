@@ -152,6 +152,7 @@ func TestNamedPolicies(t *testing.T) {
 	s.call("POST /v1/policies/care/act", question).want(200, `["repair","run"]`)
 	s.call("PUT /v1/policies/care", `{"job_id": "`+short+`"}`).want(200, short)
 	s.call("POST /v1/policies/care/act", question).want(200, `["run","run"]`)
+	s.call("PUT /v1/policies/care", `{"job_id": "`+s.solve(onMachine(`"horizon": 0`)).ID+`"}`).want(400, "cannot act")
 	s.call("GET /v1/policies/care", "").want(200, short)
 	s.call("GET /v1/policies", "").want(200, `"name":"care"`)
 
@@ -191,6 +192,8 @@ func TestRefusalsNameTheCauseAndStoreNothing(t *testing.T) {
 		{"GET " + job + "/tables/v?t=4", "", 400, "t: "},
 		{"GET " + job + "/tables/v?state=0", "", 400, "t, states, format"},
 		{"GET " + job + "/tables/v?states=lost", "", 400, "lost"},
+		{"GET " + job + "/tables/v?states=[]", "", 400, "empty"},
+		{"GET " + job + "/tables/v?states=", "", 400, "empty"},
 		{"GET " + job + "/tables/v?format=xls", "", 400, "xls"},
 		{"POST " + job + "/act", `{"states": [0]}`, 400, "t: "},
 		{"POST " + job + "/act?t=0", `{"states": [0]}`, 400, "takes none"},

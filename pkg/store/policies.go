@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -49,8 +50,13 @@ func (s *Store) storedSolve(ctx context.Context, id string) (*Job, error) {
 	if job.Task != infer.Solve {
 		return nil, mdp.Invalidf("job_id: the task of job %s is %s, and only solve gives a policy", id, job.Task)
 	}
-	if _, err := s.Output(ctx, id); err != nil {
+	output, err := s.Output(ctx, id)
+	if err != nil {
 		return nil, err
+	}
+	// A solve may end with no policy. Binding it would take the name's callers down.
+	if _, err := output.Act(ctx, infer.Query{T: new(0)}); err != nil {
+		return nil, fmt.Errorf("job_id: job %s cannot act: %w", id, err)
 	}
 	if run := s.run(id); run != nil {
 		err = run.awaitSettled(ctx)
