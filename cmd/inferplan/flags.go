@@ -57,7 +57,10 @@ func (f *jobFlags) request() (wire.JobRequest, error) {
 }
 
 // jsonFlag is JSON that is given in place or in a file, or a list of numbers between commas.
-type jsonFlag struct{ value any }
+type jsonFlag struct {
+	value any
+	path  string // of its file, if it has one
+}
 
 // bareInfinity matches the infinities that Python writes, and strings so as to pass over them.
 var bareInfinity = lazy.Regexp(`"(?:[^"\\]|\\.)*"|-?Infinity`)
@@ -65,10 +68,10 @@ var bareInfinity = lazy.Regexp(`"(?:[^"\\]|\\.)*"|-?Infinity`)
 func (f *jsonFlag) UnmarshalText(text []byte) error {
 	if !isInlineJSON(string(text)) {
 		list := []byte("[" + string(text) + "]")
-		file, err := os.ReadFile(string(text))
+		file, err := readText(string(text))
 		switch {
 		case err == nil:
-			text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+			f.path, text = string(text), file
 		case errors.Is(err, os.ErrNotExist) && json.Valid(list):
 			text = list
 		default:
@@ -91,33 +94,10 @@ func (f *jsonFlag) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func readText(path string) ([]byte, error) {
+	file, err := os.ReadFile(path)
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	return text, err
+}
+
 func isInlineJSON(text string) bool { return strings.IndexAny(strings.TrimSpace(text), "[{") == 0 }
-
-// policyFlags choose the policy to evaluate or simulate.
-type policyFlags struct {
-	Policy    string `group:"Policy" placeholder:"POLICY" help:"random, noop, a job's id, or JSON or a file with \"actions\" or \"probabilities\" by state (default: solve first, and take that policy)."`
-	Posterior bool   `group:"Policy" help:"Evaluate at a solution's posterior instead of its policy."`
-}
-
-// source returns nil where the policy is to be found by solving.
-func (f *policyFlags) source(remote bool) (wire.PolicySource, error) {
-	_, statErr := os.Stat(f.Policy)
-	named, table := f.Policy == "random" || f.Policy == "noop", isInlineJSON(f.Policy) || statErr == nil
-	switch {
-	case f.Policy == "":
-		return nil, nil
-	case (named || table) && f.Posterior:
-		return nil, usagef("--posterior goes with a solution, not with --policy %.40s", f.Policy)
-	case named:
-		return f.Policy, nil
-	case table:
-		var given jsonFlag
-		if err := given.UnmarshalText([]byte(f.Policy)); err != nil {
-			return nil, usagef("--policy: %v", err)
-		}
-		return given.value, nil
-	case !remote:
-		return nil, usagef("--policy: %q is not random, noop, JSON or a file, and a job's id needs --server", f.Policy)
-	}
-	return wire.GivenPolicy{JobID: f.Policy, Posterior: f.Posterior}, nil
-}

@@ -28,6 +28,9 @@ var files = map[string]string{
 	"escape.csv":    header + "\x1b[2Ja,go,\x1b[2Ja,1,1\n",
 	"cube.json":     `{"kind": "dense", "P": [[[1, 0], [0, 1]], [[1, 0], [0, 1]]], "R": [[0, 1], [2, 0]]}`,
 	"rewards.json":  "\ufeff[[1, -Infinity], [1, 5]]",
+	"odd.csv":       header + "=a,007,\"b,c\",1,1\n=a,-x,=a,1,0\n",
+	"ids.csv":       header + "10,-1,20,1,0\n10,1,20,1,4\n20,-1,20,1,0\n",
+	"twice.csv":     "state,value\nworking,run\nworking,repair\n",
 	"domain.rddl":   apitest.LampDomain,
 	"instance.rddl": apitest.LampInstance,
 }
@@ -137,11 +140,36 @@ func TestMistakesAreNamed(t *testing.T) {
 		"solve machine.json --rewards lost.json": "lost.json",
 		"solve machine.json -o v.csv":            "--table",
 		"solve machine.json --table v -o lost/v": "lost",
+		"solve machine.json --table v -o v.xlsx": "--format",
+		"evaluate ends.csv --policy short.csv":   "state,value",
+		"evaluate ends.csv --policy twice.csv":   "twice",
 		"solve --model-id 1":                     "--server",
 		"evaluate machine.json --policy best":    "random, noop",
 	} {
 		if out := s.want(line, exitRefused, cause); out != "" {
 			t.Errorf("%s printed %s", line, out)
+		}
+	}
+}
+
+func TestATableOverwritesNoInput(t *testing.T) {
+	s := newShell(t, "")
+	s.want("solve machine.json --table v -o ./machine.json", exitRefused, "would be lost")
+	s.want("solve machine.json --rewards rewards.json --table v -o rewards.json", exitRefused, "would be lost")
+	s.want("solve machine.json --horizon 1 --rewards rewards.json --initial broken", 0, `value +5\n`)
+}
+
+func TestASavedPolicyCanBeEvaluated(t *testing.T) {
+	s := newShell(t, "")
+	for model, earned := range map[string]string{
+		"machine.json":                                "10",
+		"cube.json --axes sas --initial 0":            "1",
+		"odd.csv --end-states [\"b,c\"] --initial =a": "1",
+		"ids.csv --initial 10":                        "4",
+	} {
+		for _, table := range []string{"action", "policy"} {
+			s.want("solve "+model+" --horizon 1 -t 0 -o saved.csv --table "+table, 0)
+			s.want("evaluate "+model+" --horizon 1 --policy saved.csv", 0, `expected return +`+earned+`\n`)
 		}
 	}
 }

@@ -22,7 +22,7 @@ var (
 )
 
 // checkOutput finds what it can before a long solve, and settles the table's form.
-func (f *outputFlags) checkOutput(a *app) error {
+func (f *outputFlags) checkOutput(a *app, inputs ...string) error {
 	if f.Table == "" {
 		if f.Format != "" || f.Output != "" {
 			return usagef("--format and --output go with --table")
@@ -34,6 +34,8 @@ func (f *outputFlags) checkOutput(a *app) error {
 		implied = extension
 	} else if a.json {
 		implied = wire.TableFormatJSON
+	} else if extension != "" && f.Format == "" {
+		return usagef("--output: %q does not end in .csv, .json or .npy; give --format to write it all the same", f.Output)
 	}
 	switch f.Format = cmp.Or(f.Format, implied); {
 	case !f.Format.Valid():
@@ -44,7 +46,16 @@ func (f *outputFlags) checkOutput(a *app) error {
 	if _, err := os.Stat(filepath.Dir(f.Output)); err != nil {
 		return usagef("--output: %v", err)
 	}
+	if slices.ContainsFunc(inputs, f.overwrites) {
+		return usagef("--output: %s is an input of this job, and would be lost", f.Output)
+	}
 	return nil
+}
+
+func (f *outputFlags) overwrites(path string) bool {
+	input, inputErr := os.Stat(path)
+	output, outputErr := os.Stat(f.Output)
+	return inputErr == nil && outputErr == nil && input.Mode().IsRegular() && os.SameFile(input, output)
 }
 
 // checkSelection refuses a table or a state that no job of this task on this model could have, so that

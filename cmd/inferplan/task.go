@@ -32,10 +32,12 @@ type taskFlags struct {
 
 func (f *taskFlags) run(a *app, task wire.Task, policy *policyFlags) error {
 	request, err := f.request()
+	inputs := append([]string{f.Rewards.path, f.ActionPrior.path}, f.Files...)
 	if err == nil && policy != nil {
 		request.Policy, err = policy.source(a.remote)
+		inputs = append(inputs, policy.Policy)
 	}
-	if err = cmp.Or(err, f.checkUse(a), f.checkOutput(a)); err != nil {
+	if err = cmp.Or(err, f.checkUse(a), f.checkOutput(a, inputs...)); err != nil {
 		return err
 	}
 	if !a.remote {
