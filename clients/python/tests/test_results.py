@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import TOKEN
 from numpy.testing import assert_allclose
@@ -94,6 +96,45 @@ def test_the_other_tasks(client: inferplan.Client, model: inferplan.Model) -> No
 def test_a_result_is_judged_on_its_own_problem(client: inferplan.Client, model: inferplan.Model) -> None:
     result = client.solve(model, horizon="infinite", criterion="average")
     assert client.evaluate(model, result).expected_return == pytest.approx(3)
+    assert client.evaluate(model, result, horizon=4).expected_return == 9
+    assert client.evaluate(model, result, discount=0.5, horizon="infinite").expected_return == pytest.approx(3)
+
+
+def test_a_job_outlives_its_model(client: inferplan.Client, model: inferplan.Model) -> None:
+    before = client.solve(model)
+    model.delete()
+    after = client.job(before.id)
+    assert (after.states, after.actions) == (["<b>home", "away"], ["rest", "go"])
+    assert after.to_pandas().equals(before.to_pandas())
+    assert "<td>3</td><td>go</td>" in after._repr_html_()
+
+
+def test_frames_can_be_sent_back(client: inferplan.Client, model: inferplan.Model) -> None:
+    result = client.solve(model)
+    for table in (None, "action", "policy"):
+        assert client.evaluate(model, result.to_pandas(table, t=0)).expected_return == 3
+        with pytest.raises(ValueError, match="one step"):
+            client.evaluate(model, result.to_pandas(table))
+    last = result.to_pandas("v", t=1)
+    assert client.solve({"transitions": COLUMNS}, horizon=1, terminal_rewards=last).v[0].tolist() == [3, 6]
+
+
+def test_selecting_states(client: inferplan.Client, model: inferplan.Model) -> None:
+    result = client.solve(model)
+    assert result.table("v", t=0, states="away").tolist() == [6]
+    with pytest.raises(inferplan.Refused, match="empty"):
+        result.table("v", states=[])
+
+
+@pytest.mark.parametrize("labels", [[(0, 1), (1, 0)], [0.1, 1.0], np.array([0.1, 0.7], "f4"), [False, True]])
+def test_labels_that_are_not_text(client: inferplan.Client, labels: list[Any]) -> None:
+    """The labels name both states and actions. Only the first action pays, and more in the second state."""
+    rows = [(s, a, s, 1, (i + 1) * (1 - k)) for i, s in enumerate(labels) for k, a in enumerate(labels)]
+    frame = pd.DataFrame(rows, columns=["state", "action", "next_state", "prob", "reward"])
+    model = client.upload(frame, initial=labels[1], horizon=1)
+    assert model.step(labels[0], labels[0])[0] == 1
+    for policy in (dict.fromkeys(labels, labels[0]), [labels[0]] * 2):
+        assert client.evaluate(model, policy).expected_return == 2
 
 
 def test_an_unbounded_problem_warns(client: inferplan.Client, model: inferplan.Model) -> None:

@@ -47,10 +47,18 @@ SOURCES: dict[str, Any] = {
     "quantecon pairs": lambda: DiscreteDP(R.ravel(), P.reshape(-1, S), DISCOUNT, STATE, ACTION),
     "quantecon sparse": lambda: DiscreteDP(R.ravel(), sp.lil_matrix(P.reshape(-1, S)), DISCOUNT, STATE, ACTION),
     "pandas": lambda: table().sample(frac=1, random_state=0),
+    "pandas with notes": lambda: table().assign(Notes=None),
     "pandas indexed": lambda: table().convert_dtypes().set_index(["state", "action"]).assign(t=pd.NA, done=None),
     "dict of arrays": lambda: {"kind": "dense", "P": P.astype(np.float16), "R": R.astype(np.longdouble)},
     "dict of rows": lambda: {"transitions": table().to_dict("records")},
 }
+
+
+def test_a_wrapper_that_changes_the_model_is_not_ignored(client: inferplan.Client) -> None:
+    doubled = gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: 2 * float(reward))
+    with pytest.raises(ValueError, match="TransformReward"):
+        client.solve(gymnasium.wrappers.TimeLimit(doubled, 10))
+    assert client.solve(doubled.unwrapped).value == pytest.approx(14 / 17, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", SOURCES)

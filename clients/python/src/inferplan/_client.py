@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ._display import ProgressLine, is_watched
-from ._errors import Error, JobFailed, UnfinishedWarning
+from ._errors import Error, JobFailed, Refused, UnfinishedWarning
 from ._http import Request, Transport, path
 from ._model import Model
 from ._result import Result
 from ._sources import MODEL_FIELDS, upload_request
-from ._wire import job_to_json
+from ._wire import is_cell, job_to_json, label
 
 # The server answers a waiting request as soon as its job ends, so these delay nothing.
 _WAIT_BEFORE_PROGRESS = "1s"
@@ -75,7 +75,13 @@ class Client:
     def job(self, job_id: str) -> Result:
         """Waits for an earlier job, and returns its result: for a cancelled one, the best that it had found."""
         job = self._follow(self._transport.json(Request("GET", path("jobs", job_id))))
-        return self._result(job, self.model(job["model_id"]))
+        try:
+            model = self.model(job["model_id"])
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            model = Model(self._transport, {"id": job["model_id"], "notices": []})  # a job outlives its model
+        return self._result(job, model)
 
     def solve(self, model: Any, **options: Any) -> Result:
         """Finds a policy for a Model, or for anything that `upload` takes.
@@ -100,11 +106,11 @@ class Client:
             if not isinstance(policy, Result):
                 raise ValueError("posterior needs a Result as the policy")
             given["posterior"] = True
-        return self._run("evaluate", model, {**_problem(policy), **options, "policy": given})
+        return self._run("evaluate", model, {**options, "policy": given})
 
     def simulate(self, model: Any, policy: Any = None, **options: Any) -> Result:
         """Plays episodes with a policy, given as for `evaluate`, or with the one that the options would solve for."""
-        return self._run("simulate", model, {**_problem(policy), **options, "policy": _policy(policy)})
+        return self._run("simulate", model, {**options, "policy": _policy(policy)})
 
     def _run(self, task: str, model: Any, options: dict[str, Any]) -> Result:
         fields = {name.removesuffix("_"): value for name, value in options.items() if value is not None}
@@ -162,22 +168,24 @@ class Client:
         return Result(self._transport, job, model)
 
 
-def _problem(policy: Any) -> dict[str, Any]:
-    """Returns the problem that a Result was found for, which is the one to judge it on unless told otherwise."""
-    solved = {**policy.job["request"], **policy.job["result"]} if isinstance(policy, Result) else {}
-    return {name: solved[name] for name in ("horizon", "discount", "criterion") if name in solved}
-
-
 def _policy(policy: Any) -> Any:
     """Returns a policy as the API takes it."""
     if policy is None or isinstance(policy, str):
         return policy
     if isinstance(policy, Result):
         return {"job_id": policy.id}
-    if isinstance(policy, Mapping):
-        if policy.keys() & {"job_id", "actions", "probabilities"}:
-            return dict(policy)
-        by_action = any(np.ndim(entry) > 0 or isinstance(entry, Mapping) for entry in policy.values())
-    else:
-        by_action = np.ndim(policy) == 2
-    return {"probabilities" if by_action else "actions": policy}
+    if isinstance(policy, Mapping) and policy.keys() & {"job_id", "actions", "probabilities"}:
+        return dict(policy)
+    if "action" in getattr(policy, "columns", ()):  # as to_pandas gives it
+        policy = policy["action"]
+    if getattr(policy, "ndim", 1) > 2 or "t" in getattr(getattr(policy, "index", None), "names", ()):
+        raise ValueError("policy: give one step of this table, or for all its steps the Result that it came from")
+    if getattr(policy, "ndim", 1) == 2:
+        return {"probabilities": policy}
+    if isinstance(policy, np.ndarray) and policy.dtype.kind in "iU":
+        return {"actions": policy}
+    by_state = dict(policy.items() if hasattr(policy, "items") else enumerate(policy))
+    if any(np.iterable(entry) and not isinstance(entry, str) and not is_cell(entry) for entry in by_state.values()):
+        return {"probabilities": policy}
+    actions = {state: label(entry) for state, entry in by_state.items()}
+    return {"actions": actions if hasattr(policy, "items") else list(actions.values())}

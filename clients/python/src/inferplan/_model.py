@@ -29,7 +29,7 @@ class Model:
         return number(answer["reward"]), answer["next"]
 
     def delete(self) -> None:
-        """Removes the model from the server. Delete its jobs first."""
+        """Removes the model from the server. Its ended jobs keep working, and hold its space until they are deleted."""
         self._transport.json(Request("DELETE", path("models", self.id)))
 
     def __repr__(self) -> str:

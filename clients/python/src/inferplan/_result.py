@@ -141,7 +141,7 @@ class Result:
 
     @property
     def _has_policy(self) -> bool:
-        return self.model.is_tabular and {"v", "action"} <= set(self.tables)
+        return {"v", "action"} <= set(self.tables)
 
     @property
     def _first_step(self) -> int | None:
@@ -158,14 +158,16 @@ class Result:
         return rows and [["inference", *columns], *rows]
 
     def _preview(self) -> str:
-        count, t = self.model.info["states"], self._first_step
-        states = list(self.model.info.get("labels", {}).get("states", range(count))[:_PREVIEW])
+        count, t = self.model.info.get("states") or len(self.states), self._first_step
+        states = list((self.model.info.get("labels", {}).get("states") or self.states)[:_PREVIEW])
         actions = _actions(self._labelled("action", t, states))
         rows = zip(states, self.table("v", t, states).tolist(), actions, strict=True)
         caption = f"{len(states)} of {count:,} states" + ("" if t is None else " at step 0")
         return html_table(caption, [("state", "v", "action"), *rows], header=True)
 
     def _table_request(self, name: str, form: str, t: int | None, states: Sequence[Any] | None) -> Request:
+        if isinstance(states, str):
+            states = [states]
         chosen = None if states is None else to_json([label(state) for state in states])
         return Request("GET", path("jobs", self.id, "tables", name), query={"format": form, "t": t, "states": chosen})
 
@@ -179,9 +181,9 @@ class Result:
             labels: Sequence[Any] = info.get("labels", {}).get(members, range(info[members]))
             if len(labels) == info[members]:
                 return labels
-        # A model's description cuts long lists short, but a table has them whole.
-        t = self._first_step if self.model.is_tabular else None
-        one_state = self.states[:1] if self.model.is_tabular and axis == "action" else None
+        # A model's description cuts long lists short, or has been deleted, but a table has them whole.
+        t = self._first_step if "v" in self.tables else None
+        one_state = self.states[:1] if "v" in self.tables and axis == "action" else None
         return _axes(self._labelled(table, t, one_state))[axis]
 
     def _frame(self, name: str, t: int | None) -> pd.DataFrame:

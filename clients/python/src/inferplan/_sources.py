@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._http import Request, path, post
-from ._wire import label, to_json, to_npz
+from ._wire import is_cell, label, to_json, to_npz
 
 # The fields that belong to a model alone. Horizon and discount belong to a job too.
 MODEL_FIELDS = ("name", "states", "actions", "initial", "end_states", "terminal_rewards", "axes", "layout")
+
+_IGNORED_COLUMNS = ("index", "notes", "comments", "remarks", "description")  # as in a CSV
 
 Fields = dict[str, Any]
 
@@ -37,7 +39,7 @@ def upload_request(source: Any, fields: Fields) -> Request:
 
 def _arrays(source: Any, fields: Fields) -> Fields:
     if hasattr(source, "unwrapped"):
-        return _gymnasium(source.unwrapped)
+        return _gymnasium(_unwrapped(source))
     if hasattr(source, "beta") and hasattr(source, "Q"):
         return _quantecon(source)
     if hasattr(source, "columns") and hasattr(source, "index"):
@@ -61,8 +63,9 @@ def _is_pair(source: Any) -> bool:
 def _labelled(name: str, value: Any) -> Any:
     if name in ("states", "actions", "end_states") and np.iterable(value) and not isinstance(value, str):
         return [label(member) for member in value]
-    is_cell = name == "initial" and isinstance(value, tuple) and all(isinstance(x, int | str) for x in value)
-    return label(value) if is_cell else value
+    if name == "initial" and (is_cell(value) or np.isscalar(value)):
+        return label(value)
+    return value.squeeze("columns") if hasattr(value, "columns") else value  # one column by state, as to_pandas gives
 
 
 def _text(value: Any) -> str:
@@ -109,6 +112,19 @@ def _rddl(pair: Any) -> Fields:
         for part in pair
     )
     return {"domain": domain, "instance": instance}
+
+
+def _unwrapped(env: Any) -> Any:
+    """Returns the environment that holds the table, unless a wrapper makes that table untrue."""
+    layer = env
+    while layer is not env.unwrapped:
+        if {"RewardWrapper", "ActionWrapper"} & {kind.__name__ for kind in type(layer).__mro__}:
+            raise ValueError(
+                f"{type(layer).__name__} changes rewards or actions, which env.unwrapped.P does not show; "
+                "give env.unwrapped to solve without it"
+            )
+        layer = getattr(layer, "env", env.unwrapped)
+    return env.unwrapped
 
 
 def _gymnasium(env: Any) -> Fields:
@@ -195,7 +211,7 @@ def _table(frame: Any) -> Fields:
     for title, column in frame.items():
         if (name := _column_name(title)) in columns:
             raise ValueError(f"the column {name} is given twice")
-        if name != "index" and not name.startswith("unnamed"):
+        if name not in _IGNORED_COLUMNS and not name.startswith("unnamed"):
             columns[name] = _column(name, column)
     return columns
 
@@ -211,7 +227,9 @@ def _column(name: str, column: Any) -> NDArray[Any]:
     if (missing := column.isna()).any():
         raise ValueError(f"{name}: row {label(missing.idxmax())!r} has no value")
     values = np.asarray(column)
-    if not values.dtype.hasobject:
+    if name not in ("state", "action", "next_state"):
+        return values
+    if not values.dtype.hasobject and not (values.dtype.kind == "f" and (values % 1).any()):
         return values
     codes, distinct = column.factorize()
-    return np.asarray(np.array([label(value) for value in distinct])[codes])
+    return np.asarray(np.array([label(value) for value in np.asarray(distinct)])[codes])

@@ -31,9 +31,22 @@ def _plain(value: Any) -> Any:
 
 
 def label(value: Any) -> Any:
-    """Returns a state or action as the server knows it. A tuple, such as a grid cell, is its text."""
+    """Returns a state or action as the server knows it. A tuple, such as a grid cell, or a fraction is its text."""
     if isinstance(value, tuple):
-        return str(tuple(label(part) for part in value))
+        return str(_native(value))
+    if isinstance(value, float | np.floating) and math.isfinite(value):
+        return int(value) if float(value).is_integer() else str(value)
+    return int(value) if isinstance(value, bool | np.bool_) else _native(value)
+
+
+def is_cell(value: Any) -> bool:
+    """Reports whether a tuple is a name, in a place that also takes probabilities."""
+    return isinstance(value, tuple) and all(isinstance(part, int | str | tuple) for part in _native(value))
+
+
+def _native(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_native, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
