@@ -136,6 +136,20 @@ func TestACancellationSurvivesACrash(t *testing.T) {
 	startNode(t, crashImage(t, c), Config{}).await(id, store.Cancelled)
 }
 
+func TestACancelledJobsResultSurvivesACrash(t *testing.T) {
+	t.Parallel()
+	c := store.Config{Dir: t.TempDir()}
+	n := startNode(t, c, Config{})
+	id := n.submit(n.ring(1000), `"horizon":500,"seed":1`)
+	n.awaitBlocked(id)
+	want, err := n.Cancel(t.Context(), id)
+	storetest.Is(t, err, nil, "")
+	got := startNode(t, crashImage(t, c), Config{}).await(id, store.Cancelled)
+	if got.Result == nil || !reflect.DeepEqual(got.Result, want.Result) {
+		t.Errorf("got %+v, want %+v", got.Result, want.Result)
+	}
+}
+
 func TestAJobThatKeepsKillingTheServerFails(t *testing.T) {
 	t.Parallel()
 	c := store.Config{Dir: t.TempDir()}

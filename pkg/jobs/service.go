@@ -23,7 +23,7 @@ var ErrQueueFull = errors.New("the queue is full")
 
 var errShutdown = store.Errorf(store.ErrUnavailable, "the server is shutting down")
 
-// stopWait is how long Cancel waits for a job to stop.
+// stopWait is how long Cancel waits for a job to stop, and again for its result to be stored.
 const stopWait = 5 * time.Second
 
 // Config tunes a Service. Its zero value is usable.
@@ -87,13 +87,19 @@ func Start(ctx context.Context, st *store.Store, c Config) (s *Service, err erro
 	return s, nil
 }
 
-// Cancel stops a job, which keeps its best result so far, and returns it once it has stopped or after
+// Cancel stops a job, which keeps its best result so far, and returns it once that is stored or after
 // a few seconds. A job that has ended is returned as it is.
 func (s *Service) Cancel(ctx context.Context, id string) (*store.Job, error) {
 	if err := s.store.CancelJob(ctx, id); err != nil {
 		return nil, err
 	}
-	return s.store.Wait(ctx, id, stopWait)
+	job, err := s.store.Wait(ctx, id, stopWait)
+	if err == nil && job.Status == store.Cancelled { // it would not run again after a crash
+		ctx, cancel := context.WithTimeout(ctx, stopWait)
+		defer cancel()
+		_ = s.store.Settle(ctx, id) // the job has stopped all the same, and the store keeps trying
+	}
+	return job, err
 }
 
 // Delete cancels a job and deletes it, unless a named policy or an unfinished job uses it.

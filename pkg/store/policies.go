@@ -58,10 +58,7 @@ func (s *Store) storedSolve(ctx context.Context, id string) (*Job, error) {
 	if _, err := output.Act(ctx, infer.Query{T: new(0)}); err != nil {
 		return nil, fmt.Errorf("job_id: job %s cannot act: %w", id, err)
 	}
-	if run := s.run(id); run != nil {
-		err = run.awaitSettled(ctx)
-	}
-	return job, err
+	return job, s.Settle(ctx, id)
 }
 
 // Policy returns what a name is bound to.
