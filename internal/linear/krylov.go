@@ -9,7 +9,7 @@ import (
 // The half steps that BiCGSTAB may take without gaining a digit, alone, with the factors of an earlier
 // system, and with the system's own.
 const (
-	plainPatience    = 20
+	plainPatience    = 60
 	stalePatience    = 5
 	factoredPatience = 40
 )

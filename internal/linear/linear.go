@@ -92,6 +92,9 @@ const (
 	Paths
 )
 
+// Direct reports whether m always solves a system to within rounding, however slowly it leaks.
+func (m Method) Direct() bool { return m == Banded || m == Paths }
+
 func (m Method) String() string {
 	return [...]string{"relaxation", "krylov", "sparse", "banded", "paths"}[m]
 }

@@ -36,6 +36,9 @@ func shapes() []shape {
 	sized := func(build func(int) *mdp.Tabular, states float64) func(*rand.Rand, float64) *mdp.Tabular {
 		return func(_ *rand.Rand, size float64) *mdp.Tabular { return build(max(60, int(size*size*states))) }
 	}
+	seededSized := func(build func(*rand.Rand, int) *mdp.Tabular) func(*rand.Rand, float64) *mdp.Tabular {
+		return func(rng *rand.Rand, size float64) *mdp.Tabular { return build(rng, 100*int(size*size*1000)) }
+	}
 	return []shape{
 		{"random", planning(0.99), random(100_000, 8, 8, 0)},
 		{"grid", planning(0.999), square(0, 0.1)},
@@ -70,6 +73,15 @@ func shapes() []shape {
 		{"river", planning(0.9999), sized(river, 20_000)},
 		{"river-average", averaging(), sized(river, 20_000)},
 		{"forest", planning(0.9999), sized(forest, 100_000)},
+
+		{"rare-exit-total", planning(1), random(100_000, 2, 3, 1e-5)},
+		{"corridor-total", planning(1), sized(corridor, 100_000)},
+		{"ruin-total", planning(1), sized(ruin, 100_000)},
+		{"free-cycles-total", planning(1), seededSized(freeCycles)},
+		{"ladder-total", planning(1), sized(ladder, 100_000)},
+		{"meadow-average", averaging(), seededSized(meadow)},
+		{"periodic-average", averaging(), seededSized(periodic)},
+		{"multichain-average", averaging(), seededSized(multichain)},
 	}
 }
 

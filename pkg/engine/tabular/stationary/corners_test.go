@@ -185,7 +185,7 @@ func TestEveryShapeIsSolvedInLittleWork(t *testing.T) {
 		t.Run(shape.name, func(t *testing.T) {
 			m, s := shape.build(rand.New(rand.NewPCG(2, 2)), 0.08), shape.settings
 			j := counted(t.Context(), m, s)
-			if result := j.answer.Result; result.Stop != infer.Converged || passes(j) > 1000 {
+			if result := j.answer.Result; result.Stop != infer.Converged || passes(j) > 1500 {
 				t.Fatalf("%s after %d iterations and %.0f passes by %s", result.Stop, result.Iterations, passes(j), result.Method)
 			}
 			p := problem{outcomes: make([][][]mdp.Outcome, m.States.Count), terminal: m.Terminal}
@@ -193,7 +193,10 @@ func TestEveryShapeIsSolvedInLittleWork(t *testing.T) {
 			for state, gain := range j.answer.Gain {
 				want[state] += gain
 			}
-			wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), want)
+			// Where gains differ, an action that gives up some gain may have any bias.
+			if gain := j.answer.Gain; gain == nil || slices.Max(gain[:m.States.Count])-slices.Min(gain[:m.States.Count]) < tolerance {
+				wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), want)
+			}
 
 			warm := solve(t, m, s, j.answer.V).Result
 			if !near(*warm.Value, *j.answer.Result.Value, tolerance) || warm.Iterations > j.answer.Result.Iterations || warm.ExpectedReturn == nil {

@@ -80,19 +80,30 @@ func (e *episodic) tighten() infer.Stop {
 		e.advance(e.goal())
 		return ""
 	}
+	return e.finish(stop, witnessed)
+}
+
+// finish tries the costlier proofs if the iteration has halted short of the tolerance. witnessed says that
+// the chosen policy vouches for the lower bounds.
+func (e *episodic) finish(halted infer.Stop, witnessed bool) infer.Stop {
 	if e.bonus != 0 {
 		e.estimate(e.withoutToll())
 	}
-	if stop == infer.Converged && !closed() && !e.op.Soft() && !e.merged {
+	within := func(gap float64) bool { return witnessed && e.gap() <= gap }
+	if halted == infer.Converged && !within(e.tolerance) && !e.op.Soft() && !e.merged {
 		e.boundByMerging()
 	}
 	e.estimate(e.bracket.v)
-	switch {
-	case closed():
+	if within(e.tolerance) {
 		return infer.Converged
-	case stop == infer.Converged && witnessed && e.gap() <= min(e.width, coarsestFloor*e.size):
-		return infer.Converged
-	case !e.merged && e.maySharpen() && e.boundPrecisely() && e.gap() <= max(e.tolerance, coarsestFloor*magnitude(e.bracket.v)):
+	}
+	// Bounds that are as close as plain rounding allows are narrowed further only where that is cheap.
+	atFloor := halted == infer.Converged && within(min(e.width, coarsestFloor*e.size))
+	cheap := e.newton != nil && e.newton.solver.Method.Direct()
+	if (cheap || !atFloor) && !e.merged && e.maySharpen() && e.boundPrecisely() {
+		atFloor = e.gap() <= max(e.tolerance, coarsestFloor*magnitude(e.bracket.v))
+	}
+	if atFloor {
 		return infer.Converged
 	}
 	return infer.IterationLimit

@@ -159,3 +159,99 @@ func forest(states int) *mdp.Tabular {
 		return 0
 	})
 }
+
+// corridor is a walk to its far end, which is fair at a cost of 1 a step and drifts there at a cost of 2.
+func corridor(states int) *mdp.Tabular {
+	return generate(states, 2, func(s, a int, to func(int, float64)) float64 {
+		forward := []float64{0.5, 0.6}[a]
+		to(s-1, forward) // from the first state, that is done
+		to(min(s+1, states-1), 1-forward)
+		return -1 - float64(a)
+	})
+}
+
+// ruin is a gambler's walk, in which the first action is an unfair bet and the second a fair one.
+func ruin(states int) *mdp.Tabular {
+	return generate(states, 2, func(s, a int, to func(int, float64)) float64 {
+		if s == 0 || s == states-1 {
+			to(done, 1)
+			return float64(min(s, 1))
+		}
+		win := []float64{0.4, 0.5}[a]
+		to(s+1, win)
+		to(s-1, 1-win)
+		return 0
+	})
+}
+
+// freeCycles has cycles of five states that cost nothing, and costly jumps towards a prize in the first.
+func freeCycles(rng *rand.Rand, states int) *mdp.Tabular {
+	return generate(states, 2, func(s, jump int, to func(int, float64)) float64 {
+		switch {
+		case jump == 0:
+			to(s/5*5+(s+1)%5, 1)
+			return 0
+		case s < 5:
+			to(done, 1)
+			return 100
+		}
+		to(rng.IntN(s), 0.5)
+		to(min(s+rng.IntN(20), states-1), 0.5)
+		return -rng.Float64()
+	})
+}
+
+// ladder has rungs of two states that can swap for ever. Each rung is seen to be an end component
+// only once the one below it has been.
+func ladder(states int) *mdp.Tabular {
+	states -= states % 2
+	return generate(states, 2, func(s, climb int, to func(int, float64)) float64 {
+		switch {
+		case climb == 0:
+			to(s^1, 1)
+			return 0
+		case s < 2:
+			to(done, 1)
+			return 1
+		}
+		to(s-2, 0.9)
+		to(min(s+2, states-1), 0.1)
+		return 0
+	})
+}
+
+// periodic goes round a hundred layers, to random states of the next.
+func periodic(rng *rand.Rand, states int) *mdp.Tabular {
+	width := states / 100
+	return generate(states, 2, func(s, _ int, to func(int, float64)) float64 {
+		for range 2 {
+			to((s/width+1)%100*width+rng.IntN(width), 0.5)
+		}
+		return rng.Float64()
+	})
+}
+
+// multichain has closed groups of ten states in its first half, and a second half that leads anywhere.
+func multichain(rng *rand.Rand, states int) *mdp.Tabular {
+	return generate(states, 2, func(s, _ int, to func(int, float64)) float64 {
+		first, width := s/10*10, 10
+		if s >= states/2 {
+			first, width = 0, states
+		}
+		for range 2 {
+			to(first+rng.IntN(width), 0.5)
+		}
+		return rng.Float64()
+	})
+}
+
+// meadow is a slippery square with random rewards, so that many spots are worth staying near.
+func meadow(rng *rand.Rand, states int) *mdp.Tabular {
+	side := int(math.Sqrt(float64(states)))
+	return generate(side*side, 4, func(s, a int, to func(int, float64)) float64 {
+		for turn, prob := range []float64{0.8, 0.1, 0, 0.1} {
+			to(neighbour(side, s, a+turn), prob)
+		}
+		return rng.Float64()
+	})
+}

@@ -33,6 +33,8 @@ const (
 	forcing = 0.05
 	// longestStep is the most that a step may move the values with discount 1, as a multiple of their size.
 	longestStep = 4
+	// Elimination does not mind a small leak, while a large one lets news travel only so far along a chain.
+	longestExactStep = 1e9
 	// Values that may be diverging stop growing geometrically at this multiple of the rewards, lest rounding
 	// swamp the drift that proves it.
 	farthestDrift = 1e6
@@ -130,7 +132,11 @@ func (it *iteration) leak() float64 {
 	if it.closed {
 		least = leastClosedLeak
 	}
-	return max(least, min(1, it.residual()/(size+it.newton.rewardSize+tiny))/longestStep)
+	longest := float64(longestStep)
+	if it.op.Neutral() && !it.closed && it.newton.solver.Method == linear.Banded {
+		longest = longestExactStep
+	}
+	return max(least, min(1, it.residual()/(size+it.newton.rewardSize+tiny))/longest)
 }
 
 // derivative returns P, as a pair of a stage for each state.

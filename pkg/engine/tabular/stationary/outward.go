@@ -3,6 +3,8 @@ package stationary
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -46,30 +48,15 @@ func (it *iteration) guess() {
 	it.use("outward")
 	n, g := it.states(), it.model.Base
 	o := outward{topology: newTopology(it.meter, it.model), discount: it.op.Discount, v: it.v, queue: newQueue(n)}
-	if o.discount == 1 && it.closed {
+	o.settled, o.heard = make([]bool, n+1), make([]uint8, len(g.Action))
+	if o.discount == 1 { // so that of two ways to the same prize, the faster is better
 		o.discount = 1 - 1e-8
 	}
-	o.settled, o.heard = make([]bool, n+1), make([]uint8, len(g.Action))
 	o.settle(int32(n), 0)
-	richest := int32(0)
-	for s := range int32(n) {
-		lo, hi := pairsOf(g, s)
-		it.meter.Spend(int(hi - lo))
-		if lo == hi {
-			o.settle(s, it.model.Terminal[s])
-		}
-		for pair := lo; pair < hi; pair++ {
-			if staysPut(g, s, pair) {
-				o.offer(s, pair)
-			}
-			if g.Mean[pair] > g.Mean[richest] {
-				richest = pair
-			}
-		}
-	}
-	o.drain()
+	o.growFromGoals(it.model.Terminal)
 	// What leads to no goal grows from its best reward, or failing that from any state.
 	if len(g.Mean) > 0 {
+		richest := int32(floats.MaxIdx(g.Mean))
 		o.seed(o.owner[richest], richest)
 	}
 	for s := range int32(n) {
@@ -77,6 +64,23 @@ func (it *iteration) guess() {
 	}
 	it.centre()
 	it.cold, it.best = false, math.Inf(1)
+}
+
+// growFromGoals starts from the states that have ended or can stay put.
+func (o *outward) growFromGoals(terminal []float64) {
+	for s := range o.states {
+		lo, hi := pairsOf(o.Stage, s)
+		o.meter.Spend(int(hi - lo))
+		if lo == hi {
+			o.settle(s, terminal[s])
+		}
+		for pair := lo; pair < hi; pair++ {
+			if staysPut(o.Stage, s, pair) {
+				o.offer(s, pair)
+			}
+		}
+	}
+	o.drain()
 }
 
 // leastSeedLeak keeps finite the guess for a state that, with discount 1, leads to no goal.

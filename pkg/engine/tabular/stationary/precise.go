@@ -83,7 +83,7 @@ func (e *episodic) boundPrecisely() bool {
 	if !p.settle(-1) {
 		return false
 	}
-	if e.lower = p.rounded(-4 * unit); !e.op.Soft() {
+	if copy(e.lower, p.rounded(-4*unit)); !e.op.Soft() {
 		e.bracket.choice = p.chosen()
 	}
 	e.estimate(p.rounded(0))
@@ -203,7 +203,7 @@ func (p *precise) solveWidely() (x []wide, ok bool) {
 			x[s] = x[s].plus(change)
 		}
 		p.leftBy(x, left)
-		size, direct := magnitude(left), p.solver.Method == linear.Banded || p.solver.Method == linear.Paths
+		size, direct := magnitude(left), p.solver.Method.Direct()
 		if lo, hi := vec.Range(left); p.closed && !direct {
 			size = (hi - lo) / 2 // an iterative solver leaves the level open
 		}

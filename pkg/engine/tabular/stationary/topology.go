@@ -45,57 +45,6 @@ func staysPut(g *mdp.Stage, s, pair int32) bool {
 	return true
 }
 
-// pruner takes pairs out of a set. A state that is left with no way to move is stranded, and every pair
-// that can lead to it from elsewhere goes too.
-type pruner struct {
-	*topology
-	allowed  []bool  // by pair
-	moves    []int32 // by state: its allowed pairs that do not stay put
-	stranded []int32 // whose pairs are yet to go
-}
-
-// prune strands the done state, and all the states that cannot move and are not spared.
-func (t *topology) prune(allowed, spared []bool) *pruner {
-	p := &pruner{topology: t, allowed: allowed, moves: make([]int32, t.states+1)}
-	for pair, s := range t.owner {
-		t.meter.Spend(1)
-		if allowed[pair] && !staysPut(t.Stage, s, int32(pair)) {
-			p.moves[s]++
-		}
-	}
-	for s, moves := range p.moves {
-		if spared != nil && spared[s] {
-			p.moves[s]++
-		} else if moves == 0 {
-			p.stranded = append(p.stranded, int32(s))
-		}
-	}
-	p.cascade()
-	return p
-}
-
-// remove takes out a pair that does not stay put.
-func (p *pruner) remove(pair int32) {
-	s := p.owner[pair]
-	p.allowed[pair] = false
-	if p.moves[s]--; p.moves[s] == 0 {
-		p.stranded = append(p.stranded, s)
-	}
-}
-
-func (p *pruner) cascade() {
-	for len(p.stranded) > 0 {
-		s := p.stranded[len(p.stranded)-1]
-		p.stranded = p.stranded[:len(p.stranded)-1]
-		p.meter.Spend(1 + len(p.into.From(s)))
-		for _, pair := range p.into.From(s) {
-			if p.allowed[pair] && p.owner[pair] != s {
-				p.remove(pair)
-			}
-		}
-	}
-}
-
 // endComponents lists the states of each maximal set within which a policy of allowed pairs can stay
 // for ever and go from anywhere to anywhere. It leaves allowed only the pairs that stay within one.
 func (t *topology) endComponents(allowed []bool) digraph.Graph {
@@ -117,25 +66,6 @@ func (t *topology) endComponents(allowed []bool) digraph.Graph {
 			return t.inhabited(moves, component, count)
 		}
 	}
-}
-
-// separate removes the pairs that can leave their component, and reports whether there were any.
-func (p *pruner) separate(component []int32) (removed bool) {
-	for pair, s := range p.owner {
-		if !p.allowed[pair] {
-			continue
-		}
-		for _, next := range successors(p.Stage, int32(pair)) {
-			p.meter.Spend(1)
-			if component[next] != component[s] {
-				p.remove(int32(pair))
-				removed = true
-				break
-			}
-		}
-	}
-	p.cascade()
-	return removed
 }
 
 // inhabited lists the components that have an edge.
@@ -211,7 +141,7 @@ func (t *topology) surelyReaching(target, allowed []bool) (safe []bool) {
 		if !removed {
 			return safe
 		}
-		p.cascade()
+		p.endRound()
 	}
 }
 
