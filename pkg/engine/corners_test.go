@@ -94,3 +94,23 @@ func TestOutcomesThatMergeIntoOneAreCertain(t *testing.T) {
 	m := build(t, mdp.Tabular{}, mdp.Outcome{Prob: 0.7}, mdp.Outcome{Prob: 0.2}, mdp.Outcome{Prob: 0.1})
 	near(t, "value", *run(t, m, infer.Request{Inference: infer.MAP}).Result().Value, 0)
 }
+
+func TestAverageOffersTheLongRunShares(t *testing.T) {
+	m := build(t, mdp.Tabular{Initial: []float64{1, 0, 0}},
+		mdp.Outcome{State: 0, Next: 1, Prob: 1}, mdp.Outcome{State: 1, Next: 2, Prob: 1, Reward: 3},
+		mdp.Outcome{State: 2, Next: 2, Prob: 0.5}, mdp.Outcome{State: 2, Next: 1, Prob: 0.5})
+	solution := run(t, m, infer.Request{Criterion: infer.Average})
+	for s, want := range []float64{0, 1.0 / 3, 2.0 / 3} {
+		near(t, "occupancy", table(t, solution, "occupancy")[s], want)
+		near(t, "pair_occupancy", table(t, solution, "pair_occupancy")[s], want)
+	}
+}
+
+func TestAPlanThatMayBeBarredSaysSo(t *testing.T) {
+	m := build(t, mdp.Tabular{Initial: []float64{0.5, 0.5}},
+		mdp.Outcome{State: 0, Next: 0, Prob: 1}, mdp.Outcome{State: 1, Action: 1, Next: 1, Prob: 1})
+	result := run(t, m, request(infer.MMAP, 1, 2, 1)).Result()
+	if !math.IsInf(*result.ExpectedReturn, -1) || !strings.Contains(result.Detail, "not allowed") {
+		t.Errorf("expected return %v, with the detail %q", *result.ExpectedReturn, result.Detail)
+	}
+}

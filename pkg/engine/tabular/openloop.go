@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -48,25 +47,36 @@ func solveOpenLoop(ctx context.Context, m *mdp.Tabular, s *infer.Settings) infer
 		s.Report(infer.Progress{Phase: "branch", Iteration: nodes, Lower: new(lower - rounding), Upper: new(upper + rounding)})
 	}
 	found := search.Improve(ctx, m.Initial, best)
-	r := sol.result
-	if found.Value > best.Value || r.ExpectedReturn == nil {
-		// The search may have used all the time, and a job must still stop promptly.
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 50*time.Millisecond)
-		defer cancel()
-		if ctx.Err() == nil {
-			grace = ctx
-		}
-		r.Plan, r.ExpectedReturn = asActions(found.Actions), sol.earnedBy(grace, found.Plan)
+	if found.Value > best.Value || sol.result.ExpectedReturn == nil {
+		sol.adopt(ctx, found.Plan)
 	}
+	sol.reportSearch(ctx, found, rounding)
+	return sol
+}
+
+// adopt makes plan the result's, with what it earns.
+func (sol *solution) adopt(ctx context.Context, plan sequence.Plan) {
+	if ctx.Err() != nil { // the search has used all the time, and a job must still stop promptly
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 50*time.Millisecond)
+		defer cancel()
+	}
+	sol.result.Plan, sol.result.ExpectedReturn = asActions(plan.Actions), sol.earnedBy(ctx, plan)
+}
+
+// reportSearch completes the result, with bounds that are widened by rounding.
+func (sol *solution) reportSearch(ctx context.Context, found sequence.Found, rounding float64) {
+	r := sol.result
 	r.Value, r.Lower, r.Upper = &found.Value, new(found.Value-rounding), new(found.Upper+rounding)
 	r.Iterations, r.Exact, r.Stop = found.Nodes, found.Proven, infer.Converged
 	if math.IsInf(found.Value, -1) {
 		r.Detail = "each sequence that was tried can meet a state in which its action is not allowed; planning reacts to the state instead"
+	} else if r.ExpectedReturn != nil && math.IsInf(*r.ExpectedReturn, -1) {
+		r.Detail = "the plan can meet a state in which its action is not allowed, so its expected return is -Infinity; with lambda above 0 the value gives such paths no weight"
 	}
 	if !found.Proven {
 		r.Stop = cmp.Or(infer.Interrupted(ctx), infer.IterationLimit)
 	}
-	return sol
 }
 
 // ascend improves a plan by choosing each action afresh against the values of the rest of the plan.
@@ -110,46 +120,4 @@ func asActions(plan []int32) []mdp.Action {
 		actions[t] = plan[t : t+1 : t+1]
 	}
 	return actions
-}
-
-// replans holds the searches that acting has used, and the first actions that they found.
-type replans struct {
-	searches sync.Pool
-	mutex    sync.Mutex
-	first    map[replanKey]int32
-}
-
-type replanKey struct {
-	t, s   int
-	budget time.Duration
-}
-
-// replan returns the first action of the best sequence from state s at step t.
-func (sol *solution) replan(ctx context.Context, t, s int, budget time.Duration) int32 {
-	const defaultBudget, mostRemembered = 20 * time.Millisecond, 1 << 16
-	r, key := &sol.replans, replanKey{t, s, budget}
-	r.mutex.Lock()
-	action, known := r.first[key]
-	r.mutex.Unlock()
-	if known {
-		return action
-	}
-	search, ok := r.searches.Get().(*sequence.Search)
-	if !ok {
-		search = sequence.New(sol.model, sol.rule, sol.horizon, sol.values.row)
-	}
-	defer r.searches.Put(search)
-	limited, cancel := context.WithTimeout(ctx, cmp.Or(budget, defaultBudget))
-	defer cancel()
-	action = search.FirstAction(limited, t, s)
-
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.first == nil || len(r.first) == mostRemembered {
-		r.first = map[replanKey]int32{}
-	}
-	if ctx.Err() == nil {
-		r.first[key] = action
-	}
-	return action
 }

@@ -20,6 +20,7 @@ type belief struct {
 	excess []float64
 }
 
+// leastLogMass is the logarithm of the least mass that is held as such; the rest goes into excess.
 const leastLogMass = -600
 
 func (b *belief) reset() { b.states, b.mass, b.excess = b.states[:0], b.mass[:0], b.excess[:0] }
@@ -67,12 +68,11 @@ const mostCached = 1 << 20
 
 // entryAt backs up a state. The entry lasts until the next call.
 func (s *Search) entryAt(t, state int) *entry {
-	if s.cache != nil && s.cache[t*s.Model.States.Count+state].stage != nil {
-		return &s.cache[t*s.Model.States.Count+state]
-	}
 	e := &s.scratch
 	if s.cache != nil {
-		e = &s.cache[t*s.Model.States.Count+state]
+		if e = &s.cache[t*s.Model.States.Count+state]; e.stage != nil {
+			return e
+		}
 	}
 	g, lo, hi := s.Model.Pairs(t, state)
 	e.stage, e.first, e.value, e.advantage = g, lo, s.values(t)[state], e.advantage[:0]

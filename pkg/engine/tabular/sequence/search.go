@@ -120,7 +120,7 @@ func (s *Search) explore(ctx context.Context, start int, states []int32, prob []
 	depth, work := 0, 0
 	for depth >= 0 && (s.MaxNodes == 0 || found.Nodes < s.MaxNodes) {
 		bound := s.levels[depth].nextBound()
-		if found.Actions != nil && !(bound > found.Value && bound-found.Value > 1e-14*math.Abs(bound)) {
+		if found.Actions != nil && !beats(bound, found.Value) {
 			depth--
 			continue
 		}
@@ -148,6 +148,9 @@ func (s *Search) explore(ctx context.Context, start int, states []int32, prob []
 	found.Proven, found.Upper = depth < 0, s.upper(depth, found.Value)
 	return found
 }
+
+// beats reports whether bound exceeds value by more than rounding.
+func beats(bound, value float64) bool { return bound-value > 1e-14*math.Abs(bound) }
 
 func (s *Search) level(depth int) *level {
 	if actions := s.Model.Actions.Count; depth == len(s.levels) {

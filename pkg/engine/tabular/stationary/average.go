@@ -26,7 +26,7 @@ func (j *job) average(m *mdp.Tabular, warm []float64) {
 		j.answer.Result.Stop = j.optimiseBias(m, gains)
 	}
 	if result := &j.answer.Result; result.Stop == infer.IterationLimit && result.Iterations != j.settings.MaxIterations {
-		result.Detail = "the gain lies within its bounds, but some states are left so rarely that rounding keeps the bias from settling"
+		result.Detail = "the gain lies within its bounds, but some states are left too rarely for it or the bias to settle"
 	}
 }
 
@@ -68,7 +68,11 @@ func (j *job) communicating(m *mdp.Tabular, rule backup.Rule, warm []float64, se
 		it.advance(0)
 	}
 	r.choice = it.greedy()
-	if r.upper-r.lower > j.settings.Tolerance/4 && (enough == nil || !enough(r)) && it.maySharpen() {
+	wanted := j.settings.Tolerance / 4
+	if it.states() <= exactStates { // it costs little, and lets gains that differ by little be told apart
+		wanted *= 1e-6
+	}
+	if r.upper-r.lower > wanted && (enough == nil || !enough(r)) && it.maySharpen() {
 		r.sharpen(it)
 	}
 	return r
@@ -95,8 +99,6 @@ func (j *job) mixing(m *mdp.Tabular, warm []float64, seen view) *rate {
 }
 
 // gains finds each state's gain, and values that are the bias up to a constant within each end component.
-// In the long run a policy stays in some end component, so the gain is that of a problem with no rewards
-// but a last one, for choosing where.
 func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, relative []float64) {
 	g, n := m.Base, m.States.Count
 	if r := j.mixing(m, warm, seen); r != nil {
@@ -110,13 +112,19 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 		r := j.communicating(m, expectation, warm, seen, nil)
 		return r.bracket(n), r.bias
 	}
+	return q.gainsByLoop(m)
+}
 
-	relative, q.stay = make([]float64, n+1), make([]float64, q.loops.Len())
+// gainsByLoop solves each end component of m alone. In the long run a policy stays in one of them, so the
+// gain is the value of q's problem, which has no rewards but a last one for choosing where.
+func (q *quotient) gainsByLoop(m *mdp.Tabular) (gains *bracket, relative []float64) {
+	g, n := m.Base, m.States.Count
+	relative = make([]float64, n+1)
 	index, doubt, stop := make([]int32, n+1), 0.0, infer.Converged
 	for l := range q.stay {
 		states := q.loops.From(int32(l))
-		loop, origin := part(j.meter, m, states, q.inside, func(_, pair int32) float64 { return g.Mean[pair] }, index)
-		r := j.communicating(loop, expectation, nil, nil, nil)
+		loop, origin := part(q.meter, m, states, q.inside, func(_, pair int32) float64 { return g.Mean[pair] }, index)
+		r := q.communicating(loop, expectation, nil, nil, nil)
 		q.stay[l], doubt = r.middle(), max(doubt, r.upper-r.lower)
 		if r.stop != infer.Converged {
 			stop = r.stop
@@ -127,63 +135,11 @@ func (j *job) gains(m *mdp.Tabular, warm []float64, seen view) (gains *bracket, 
 	}
 	q.build()
 	// The bias depends on which gains tie, so they are wanted far more closely than the tolerance.
-	gains = q.expand(q.smaller(nil, min(j.settings.Tolerance/2, 1e-11*magnitude(q.stay)+tiny)).solve(nil, nil))
+	gains = q.expand(q.smaller(nil, min(q.settings.Tolerance/2, 1e-11*magnitude(q.stay)+tiny)).solve(nil, nil))
 	floats.AddConst(-doubt, gains.lower[:n])
 	floats.AddConst(doubt, gains.upper[:n])
-	if stop != infer.Converged || gains.gap() <= j.settings.Tolerance {
+	if stop != infer.Converged || gains.gap() <= q.settings.Tolerance {
 		gains.stop = stop
 	}
 	return gains, relative
-}
-
-// centreBias subtracts from relative values their own long-run mean in the chain that a policy makes.
-func (j *job) centreBias(chain *mdp.Tabular, relative []float64) infer.Stop {
-	mean, _ := j.gains(withRewards(chain, relative[:chain.States.Count]), nil, nil)
-	floats.Sub(relative, mean.v)
-	return mean.stop
-}
-
-// optimiseBias finds, among the pairs that lose no gain, the policy with the best total of reward less gain.
-func (j *job) optimiseBias(m *mdp.Tabular, gains *bracket) infer.Stop {
-	g, n := m.Base, m.States.Count
-	slack := 2*gains.gap() + 16*unit*magnitude(gains.v)
-	unpaid := withRewards(m, make([]float64, len(g.Action))).Base
-	states, keeps := make([]int32, n), make([]bool, len(g.Action))
-	for s := range int32(n) {
-		states[s] = s
-		for pair := g.First[s]; pair < g.First[s+1]; pair++ {
-			j.meter.Spend(len(successors(g, pair)))
-			keeps[pair] = pair == gains.choice[s] || backup.Expect(unpaid, int(pair), 1, gains.v) >= gains.v[s]-slack
-		}
-	}
-	excess, origin := part(j.meter, m, states, keeps, func(s, pair int32) float64 {
-		if reward := g.Mean[pair] - gains.v[s]; math.Abs(reward) > slack {
-			return reward
-		}
-		return 0
-	}, make([]int32, n+1))
-	bias := j.total(excess, expectation, nil, nil, 2*slack)
-	if bias.choice == nil || !finite(magnitude(bias.v)) {
-		return infer.IterationLimit
-	}
-	if m == j.model && bias.stop == infer.Converged {
-		excess.Initial = m.Initial
-		side := newJob(j.meter, excess, &infer.Settings{Criterion: infer.Total, Discount: 1, Options: infer.Options{Tolerance: j.settings.Tolerance}}, expectation)
-		side.answer.Choice = bias.choice
-		side.preferFirstActions(bias)
-		bias.choice = side.answer.Choice
-	}
-	for s, pair := range bias.choice {
-		if pair >= 0 {
-			bias.choice[s] = origin[pair]
-		}
-	}
-	j.answer.V = bias.v
-	if m == j.model && !slices.Equal(bias.choice, gains.choice) {
-		if earned := j.earnings(deterministic(m, bias.choice)); !j.asGood(earned, earned.Gain, gains.v) {
-			return infer.IterationLimit
-		}
-	}
-	j.answer.Choice = bias.choice
-	return bias.stop
 }

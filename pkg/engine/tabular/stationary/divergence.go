@@ -9,7 +9,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
-// divergence finds sets of states that are cut off from the rest.
+// divergence finds sets of states whose values provably grow, fall or stay at 0 for ever.
 type divergence struct {
 	*job
 	*topology

@@ -25,7 +25,9 @@ func Occupancy(ctx context.Context, m *mdp.Tabular, discount float64, policy []f
 			recurrent = recurrentClasses(work, chain).To
 		}
 		var reached []bool
-		visits, reached = visitsUntil(work, chain, m.Initial, discount, recurrent)
+		if visits, reached, err = visitsUntil(work, chain, m.Initial, discount, recurrent); err != nil {
+			return
+		}
 		for _, s := range recurrent {
 			if reached[s] {
 				visits[s] = math.Inf(1)
@@ -35,42 +37,7 @@ func Occupancy(ctx context.Context, m *mdp.Tabular, discount float64, policy []f
 	if !finished {
 		return nil, ctx.Err()
 	}
-	return visits, nil
-}
-
-// LongRun returns the share of all steps that policy spends in each state in the long run, from the initial
-// distribution. The shares fall short of 1 by the chance that the episode ends.
-func LongRun(ctx context.Context, m *mdp.Tabular, policy []float64) (shares []float64, err error) {
-	work, n := meter.New(ctx), m.States.Count
-	finished := work.Run(func() {
-		chain := mix(work, m, policy)
-		classes := recurrentClasses(work, chain)
-		arrivals, _ := visitsUntil(work, chain, m.Initial, 1, classes.To)
-		shares = make([]float64, n)
-		all, index := filled(len(chain.Base.Action), true), make([]int32, n+1)
-		for c := range int32(classes.Len()) {
-			states, chance := classes.From(c), 0.0
-			for _, s := range states {
-				chance += arrivals[s]
-			}
-			if chance == 0 {
-				continue
-			}
-			class, _ := part(work, chain, states, all, func(_, _ int32) float64 { return 0 }, index)
-			within := balance(work, class.Base)
-			if within == nil {
-				shares, err = nil, mdp.Invalidf("occupancy: state %s is in too large a class, whose parts are left too rarely, for its long-run share to be found", m.States.Quote(int(states[0])))
-				return
-			}
-			for i, s := range states {
-				shares[s] = chance * within[i]
-			}
-		}
-	})
-	if !finished {
-		return nil, ctx.Err()
-	}
-	return shares, err
+	return visits, err
 }
 
 func recurrentClasses(work *meter.Meter, chain *mdp.Tabular) digraph.Graph {
@@ -79,47 +46,26 @@ func recurrentClasses(work *meter.Meter, chain *mdp.Tabular) digraph.Graph {
 
 // visitsUntil counts a chain's discounted visits up to and including the first to one of stops. It also
 // returns the states that can be reached at all.
-func visitsUntil(work *meter.Meter, chain *mdp.Tabular, initial []float64, discount float64, stops []int32) (visits []float64, reached []bool) {
+func visitsUntil(work *meter.Meter, chain *mdp.Tabular, initial []float64, discount float64, stops []int32) (visits []float64, reached []bool, err error) {
 	choice := onlyPairs(chain.Base)
 	for _, s := range stops {
 		choice[s] = -1
 	}
 	var forward linear.Matrix
 	fillMatrix(work, &forward, chain.Base, choice, 1-discount)
-	visits, reached = refine(work, &forward, initial, discount), reachable(work, chain, initial)
+	visits, settled := refine(work, &forward, initial, discount)
+	if !settled {
+		if visits = regenerate(work, &forward, initial); visits == nil {
+			return nil, nil, mdp.TooLargef("occupancy: some of the %d states are left too rarely for the visits to so many to be counted", len(initial))
+		}
+	}
+	reached = reachable(work, chain, initial)
 	for s, count := range visits {
 		if !reached[s] || count < 0 {
 			visits[s] = 0
 		}
 	}
-	return visits, reached
-}
-
-// balance returns the stationary distribution of an irreducible chain, or nil if it does not settle. Where
-// elimination costs too much it repeats x ← x + (I - (1 - leak) Pᵀ)⁻¹ (Pᵀ x - x), which looks 1/leak steps ahead.
-func balance(work *meter.Meter, g *mdp.Stage) []float64 {
-	const leak, rounds, settled = 1e-14, 30, 1e-12
-	var moves, leaky linear.Matrix
-	fillMatrix(work, &moves, g, onlyPairs(g), 0)
-	if shares := moves.Balance(work); shares != nil {
-		return shares
-	}
-	fillMatrix(work, &leaky, g, onlyPairs(g), leak)
-	n, back, solver := moves.Len(), leaky.Transpose(work), linear.Solver{Meter: work}
-	x, step := filled(n, 1/float64(n)), make([]float64, n)
-	for range rounds {
-		surplus := netInflow(work, &moves, x)
-		solver.Solve(back, surplus, step, 1e-6*magnitude(surplus))
-		for s, change := range step {
-			step[s] = max(0, x[s]+change)
-		}
-		floats.Scale(1/floats.Sum(step), step)
-		// A step can be small only because the solve failed, so the flows must balance too.
-		if x, step = step, x; floats.Distance(x, step, 1) <= settled && floats.Norm(surplus, 1) <= 64*unit {
-			return x
-		}
-	}
-	return nil
+	return visits, reached, nil
 }
 
 // netInflow returns -(I - W)ᵀ x. Each flow is taken from one state and given to another exactly, so that
@@ -142,7 +88,7 @@ func netInflow(work *meter.Meter, a *linear.Matrix, x []float64) []float64 {
 }
 
 // refine solves aᵀ x = initial, and again for what is left, until its steps are lost in rounding.
-func refine(work *meter.Meter, a *linear.Matrix, initial []float64, discount float64) []float64 {
+func refine(work *meter.Meter, a *linear.Matrix, initial []float64, discount float64) (x []float64, settled bool) {
 	x, step := slices.Clone(initial), make([]float64, len(initial))
 	if discount < 1 {
 		floats.Scale(1/(1-discount), x) // the right total if no episode ends, which relaxation then keeps
@@ -153,18 +99,41 @@ func refine(work *meter.Meter, a *linear.Matrix, initial []float64, discount flo
 		floats.Add(residual, initial)
 		// With a discount, an error is at most the residual times the length of an episode.
 		if floats.Norm(residual, 1) <= 1e-13*(1-discount)*floats.Sum(x) {
-			return x
+			return x, true
 		}
 		solver.Solve(back, residual, step, 1e-8*magnitude(residual))
 		size := magnitude(step)
 		if !(size < last/2) {
-			return x
+			return x, size <= 1e-9*magnitude(x)
 		}
 		if floats.Add(x, step); size <= 1e-13*magnitude(x) {
-			return x
+			return x, true
 		}
 		last = size
 	}
+}
+
+// regenerate solves aᵀ x = initial however slowly a leaks, or returns nil if that costs too much. It leads
+// the leaks to one more state, which starts the chain again; x is then the time elsewhere for each visit there.
+func regenerate(work *meter.Meter, a *linear.Matrix, initial []float64) []float64 {
+	n, cycle := a.Len(), linear.Matrix{Graph: digraph.Graph{Start: []int32{0}}}
+	for s := range int32(n) {
+		work.Spend(1 + len(a.From(s)))
+		cycle.To = append(append(cycle.To, a.From(s)...), int32(n))
+		cycle.Weight = append(append(cycle.Weight, a.Weight[a.Start[s]:a.Start[s+1]]...), a.Leak[s])
+		cycle.Start = append(cycle.Start, int32(len(cycle.To)))
+	}
+	// Every state gets a trace of the start, as Balance needs them all to recur.
+	for s, chance := range initial {
+		cycle.To, cycle.Weight = append(cycle.To, int32(s)), append(cycle.Weight, max(chance, tiny))
+	}
+	cycle.Start = append(cycle.Start, int32(len(cycle.To)))
+	shares := cycle.Balance(work)
+	if shares == nil {
+		return nil
+	}
+	floats.Scale(1/shares[n], shares[:n])
+	return shares[:n]
 }
 
 func reachable(work *meter.Meter, chain *mdp.Tabular, initial []float64) []bool {

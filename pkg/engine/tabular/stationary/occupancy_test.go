@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 func TestLongRunAgreesWithTheLimitOfPowers(t *testing.T) {
@@ -24,6 +26,16 @@ func TestLongRunAgreesWithTheLimitOfPowers(t *testing.T) {
 	})
 }
 
+// earnedBy returns the reward per step of a policy that has these long-run shares.
+func earnedBy(m *mdp.Tabular, choice []int32, shares []float64) (earned float64) {
+	for s, share := range shares {
+		if share > 0 {
+			earned += share * m.Base.Mean[choice[s]]
+		}
+	}
+	return earned
+}
+
 // A class this wide is not eliminated. Its shares must still earn the gain.
 func TestLongRunOfALargeClass(t *testing.T) {
 	m := garnet(rand.New(rand.NewPCG(1, 1)), 5000, 2, 4, 0)
@@ -32,11 +44,7 @@ func TestLongRunOfALargeClass(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	earned := 0.0
-	for s, share := range shares {
-		earned += share * m.Base.Mean[answer.Choice[s]]
-	}
-	if !near(earned, *answer.Result.Value, tolerance) {
+	if earned := earnedBy(m, answer.Choice, shares); !near(earned, *answer.Result.Value, tolerance) {
 		t.Errorf("the shares earn %v, but the gain is %v", earned, *answer.Result.Value)
 	}
 }
@@ -57,11 +65,12 @@ func TestLongRunOfADriftingQueue(t *testing.T) {
 }
 
 func TestOccupancyUnderASlowLeak(t *testing.T) {
-	const rare = 1e-12
-	m := listed(t, move{0, 0, 1, 0.3, 0}, move{0, 0, 0, 0.7, 0}, move{1, 0, 0, 0.1, 0}, move{1, 0, 1, 0.9 - rare, 0}, move{1, 0, done, rare, 0})
-	visits, err := Occupancy(t.Context(), m, 1, filled(2, 1.0))
-	if err != nil {
-		t.Fatal(err)
+	for _, rare := range []float64{1e-12, 1e-20} {
+		m := listed(t, move{0, 0, 1, 0.3, 0}, move{0, 0, 0, 0.7, 0}, move{1, 0, 0, 0.1, 0}, move{1, 0, 1, 0.9 - rare, 0}, move{1, 0, done, rare, 0})
+		visits, err := Occupancy(t.Context(), m, 1, filled(2, 1.0))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantValues(t, "the visits for each time it leaks", []float64{visits[0] * rare, visits[1] * rare}, []float64{1.0 / 3, 1})
 	}
-	wantValues(t, "the visits", visits, []float64{(1 + 0.1/rare) / 0.3, 1 / rare})
 }

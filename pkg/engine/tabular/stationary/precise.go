@@ -24,7 +24,7 @@ type precise struct {
 	*iteration
 	values []wide
 	gain   float64 // 0 unless the model is closed
-	pace   float64 // the least residual from which a step judges how far ahead to look
+	reward float64 // the mean size of the rewards that the greedy policy takes
 
 	policy       []float64 // by pair, as of the last measure
 	proof, right []float64 // residuals, by state
@@ -35,8 +35,8 @@ type precise struct {
 
 const (
 	preciseSteps = 60
-	// A step may multiply the size of the values by preciseGrowth, and can see leastPreciseLeak⁻¹ steps ahead.
-	preciseGrowth, leastPreciseLeak = 1e6, 1e-24
+	// The first step looks 1/firstLeak times as far ahead as the values do, and none beyond 1/leastPreciseLeak.
+	firstLeak, leastPreciseLeak = 1e-8, 1e-24
 )
 
 func newPrecise(it *iteration, gain float64) *precise {
@@ -47,7 +47,7 @@ func newPrecise(it *iteration, gain float64) *precise {
 		p.values[s].hi = value
 	}
 	for _, pair := range it.greedy() {
-		p.pace += 1e-3 * math.Abs(it.model.Base.Mean[pair]) / float64(n)
+		p.reward += math.Abs(it.model.Base.Mean[pair]) / float64(n)
 	}
 	it.use("extended-precision")
 	return p
@@ -120,7 +120,7 @@ func (p *precise) settle(side float64) (found bool) {
 		for s, residual := range p.right {
 			found = found && math.Abs(residual-p.gain) <= math.Abs(residual-p.proof[s])
 		}
-		if found || step == preciseSteps || !p.step() {
+		if found || step == preciseSteps || !p.step(math.Pow10(-step)) {
 			p.measure(p.proof, side)
 			return found
 		}
@@ -157,7 +157,7 @@ func (p *precise) measure(residual []float64, margin float64) {
 func (p *precise) advantage(s, pair int) (advantage, rounding float64) {
 	g, own := p.model.Base, p.values[s]
 	lo, hi := g.Outcomes(pair)
-	advantage, gross := g.Mean[pair], math.Abs(g.Mean[pair])+4*unit*math.Abs(own.hi)+tiny
+	advantage, gross := g.Mean[pair], math.Abs(g.Mean[pair])+4*unit*max(math.Abs(own.hi), p.size)+tiny
 	for k := lo; k < hi; k++ {
 		term := g.Prob[k] * p.values[g.Next[k]].minus(own)
 		advantage, gross = advantage+term, gross+math.Abs(term)
@@ -165,10 +165,11 @@ func (p *precise) advantage(s, pair int) (advantage, rounding float64) {
 	return advantage, (unit*float64(2*(hi-lo)+8)+3*p.relativeError)*gross + p.rewardError
 }
 
-// step takes one step of Newton's method, and reports whether the linear solver was equal to it.
-func (p *precise) step() bool {
+// step takes one step of Newton's method, and reports whether the linear solver was equal to it. A leak
+// limits the step where a policy never ends or has several classes, and fades lest it hide a slower one.
+func (p *precise) step(fade float64) bool {
 	floats.AddConst(-p.gain, p.right)
-	leak := max(leastPreciseLeak, min(1, max(magnitude(p.right), p.pace)/(magnitude(p.rounded(0))+tiny))/preciseGrowth)
+	leak := max(leastPreciseLeak, fade*firstLeak/max(1, magnitude(p.rounded(0))/(p.reward+p.op.Temperature+tiny)))
 	chain := p.mixer.mix(p.meter, p.model, p.policy, expectation, p.v).Base
 	fillMatrix(p.meter, &p.matrix, chain, onlyPairs(chain), leak)
 	p.matrix.Closed = p.closed

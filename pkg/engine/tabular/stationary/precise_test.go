@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -84,6 +85,28 @@ func TestMaxEntOnIceIsSolvedOrUnbounded(t *testing.T) {
 		default:
 			p := problem{outcomes: make([][][]mdp.Outcome, m.States.Count), terminal: m.Terminal}
 			wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), j.answer.V)
+		}
+	})
+}
+
+// The gain is proven by residuals and the shares are found by elimination, so each checks the other.
+func TestRareOutcomesLeaveTheGainRight(t *testing.T) {
+	seeded(t, 200, func(t *testing.T, rng *rand.Rand) {
+		p, rare := draw(rng, 2+rng.IntN(7), []float64{0, 0, 0.1}[rng.IntN(3)], rng.NormFloat64), math.Pow(10, -6-6*rng.Float64())
+		for _, row := range slices.Concat(p.outcomes...) {
+			if len(row) > 1 && rng.IntN(2) == 0 {
+				row[0].Prob, row[1].Prob = rare, row[0].Prob+row[1].Prob-rare
+			}
+		}
+		m := p.model(t)
+		answer := solve(t, m, averaging(), nil)
+		shares, err := LongRun(t.Context(), m, deterministic(m, answer.Choice))
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, earned := answer.Result, earnedBy(m, answer.Choice, shares)
+		if result.Stop != infer.Converged || *result.Upper-*result.Lower > tolerance || !near(earned, *result.Value, tolerance) {
+			t.Errorf("%s between %v and %v, earning %v", result.Stop, *result.Lower, *result.Upper, earned)
 		}
 	})
 }

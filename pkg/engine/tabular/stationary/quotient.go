@@ -24,7 +24,7 @@ type quotient struct {
 
 	loops  digraph.Graph // the states of each
 	inside []bool        // by pair: it moves freely within a loop; nil if there are none
-	stay   []float64     // by loop: the worth of staying; nil for all 0
+	stay   []float64     // by loop: the worth of staying
 	paths  *topology     // of from; set if there are loops
 
 	to     *mdp.Tabular
@@ -34,8 +34,8 @@ type quotient struct {
 // newQuotient knows only the states that have ended.
 func (j *job) newQuotient(m *mdp.Tabular, rule backup.Rule) *quotient {
 	n := m.States.Count
-	q := &quotient{job: j, from: m, rule: rule, known: make([]bool, n+1), offset: make([]float64, n+1), given: onlyPairs(m.Base)}
-	q.loops.Start = []int32{0}
+	q := &quotient{job: j, from: m, rule: rule, loops: digraph.Graph{Start: []int32{0}}}
+	q.known, q.offset, q.given = make([]bool, n+1), make([]float64, n+1), onlyPairs(m.Base)
 	q.known[n] = true
 	for s, pair := range q.given {
 		if pair < 0 {
@@ -53,6 +53,7 @@ func (q *quotient) collapse(free []bool) {
 		return
 	}
 	q.loops, q.inside = q.topology().endComponents(free), free
+	q.stay = make([]float64, q.loops.Len())
 	for _, s := range q.loops.To {
 		q.given[s] = q.from.Base.First[s] + int32(slices.Index(free[q.from.Base.First[s]:], true))
 	}
@@ -81,13 +82,9 @@ func (q *quotient) build() {
 				}
 			}
 		}
-		if loop := loopOf[c]; loop >= 0 && (q.stay == nil || finite(q.stay[loop])) {
+		if loop := loopOf[c]; loop >= 0 && finite(q.stay[loop]) {
 			b.outcome(int32(members.Len()), 1, 0)
-			if q.stay == nil {
-				b.endPair(0)
-			} else {
-				b.endPair(q.stay[loop])
-			}
+			b.endPair(q.stay[loop])
 			q.origin = append(q.origin, -1)
 		}
 		b.endState()
@@ -149,9 +146,11 @@ func (q *quotient) prior(s, pair int32) float64 {
 	return q.rule.Temperature * math.Log(q.rule.Prior[i])
 }
 
-// copyPair adds a pair to b, unless it is worth -∞, as staying put is outside a loop. It leaves out two sorts of outcome: an infinite one
-// that an exponential weighs as 0, and under the plain expectation a return to the same class, as the
-// action is then simply repeated. The second makes a slow leak from one state as easy as a fast one.
+// copyPair adds a pair to b and returns true, unless the pair is worth -∞. It leaves out two sorts of outcome:
+//
+//   - an infinite one, which an exponential weighs as 0;
+//   - under the plain expectation, a return to the same class, after which the action is simply repeated.
+//     That makes a slow leak from one state as easy as a fast one.
 func (q *quotient) copyPair(b *builder, s, pair int32) bool {
 	g := q.from.Base
 	lo, hi := g.Outcomes(int(pair))

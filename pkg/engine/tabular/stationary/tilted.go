@@ -9,39 +9,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
-// likeliestPath solves MAP with discount 1. It chooses its outcomes, so it is planning in the deterministic
-// model that has an action for each, with reward r + (log p)/λ.
-func (j *job) likeliestPath(m *mdp.Tabular, warm []float64) *bracket {
-	g, paths := m.Base, newBuilder(j.meter, m.States.Count, false)
-	careful := backup.State{Rule: expectation, Model: m}
-	zero := make([]float64, m.States.Count+1)
-	var origin []int32
-	for s := range m.States.Count {
-		for pair := g.First[s]; pair < g.First[s+1]; pair++ {
-			lo, _ := g.Outcomes(int(pair))
-			for k, reward := range careful.Worths(g, int(pair), zero) {
-				var score netSum
-				score.add(reward)
-				score.add(math.Log(g.Prob[lo+k]) / j.rule.Lambda)
-				paths.outcome(g.Next[lo+k], 1, 0)
-				paths.endPair(score.net())
-				origin = append(origin, pair)
-			}
-		}
-		paths.endState()
-	}
-	model := paths.model()
-	model.Terminal = m.Terminal
-	j.rewardError += 4 * unit / j.rule.Lambda
-	b := j.total(model, expectation, warm, identity, 0)
-	for s, pair := range b.choice {
-		if pair >= 0 {
-			b.choice[s] = origin[pair]
-		}
-	}
-	return b
-}
-
 // tilted solves a rule with λ ≠ 0 and discount 1. The graph alone does not say which values
 // are infinite, so it iterates until some are proven to be, takes those out, and starts again.
 func (j *job) tilted(m *mdp.Tabular, warm []float64) *bracket {

@@ -77,6 +77,44 @@ func (j *job) total(m *mdp.Tabular, rule backup.Rule, warm []float64, seen view,
 	return q.expand(q.smaller(warm, j.settings.Tolerance).solve(seen.through(q.lift), nil))
 }
 
+// likeliestPath solves MAP with discount 1. It chooses its outcomes, so it is planning in the deterministic
+// model that has an action for each, with reward r + (log p)/λ.
+func (j *job) likeliestPath(m *mdp.Tabular, warm []float64) *bracket {
+	g, paths := m.Base, newBuilder(j.meter, m.States.Count, false)
+	careful := backup.State{Rule: expectation, Model: m}
+	zero := make([]float64, m.States.Count+1)
+	var origin []int32
+	for s := range m.States.Count {
+		for pair := g.First[s]; pair < g.First[s+1]; pair++ {
+			lo, _ := g.Outcomes(int(pair))
+			for k, reward := range careful.Worths(g, int(pair), zero) {
+				var score netSum
+				score.add(reward)
+				score.add(math.Log(g.Prob[lo+k]) / j.rule.Lambda)
+				paths.outcome(g.Next[lo+k], 1, 0)
+				paths.endPair(score.net())
+				origin = append(origin, pair)
+			}
+		}
+		paths.endState()
+	}
+	model := paths.model()
+	model.Terminal = m.Terminal
+	j.rewardError += 4 * unit / j.rule.Lambda
+	b := j.total(model, expectation, warm, identity, 0)
+	renumber(b.choice, origin)
+	return b
+}
+
+// renumber turns the chosen pairs of a derived model into those that they came from.
+func renumber(choice, origin []int32) {
+	for s, pair := range choice {
+		if pair >= 0 {
+			choice[s] = origin[pair]
+		}
+	}
+}
+
 // preferFirstActions gives ties to the first action, except on a cycle of such actions, which could stall.
 // It keeps the change only if the policy is then proven as good.
 func (j *job) preferFirstActions(b *bracket) {

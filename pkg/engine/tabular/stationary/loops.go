@@ -74,6 +74,7 @@ func (q *quotient) fixInfinite(rich, safe []bool) {
 	}
 }
 
+// mayPayForEver reports whether any pair that cannot end the episode has a positive reward.
 func (q *quotient) mayPayForEver(free []bool) bool {
 	for pair, reward := range q.from.Base.Mean {
 		q.meter.Spend(1)
@@ -111,25 +112,31 @@ func (q *quotient) weighLoops(rich []bool, slack float64) (decided bool) {
 		case gain.stop != infer.Converged:
 			return false
 		default:
-			// The bias is a potential under which no pair pays, and those that cost nothing form the loops.
-			tie := 2*slack + 64*(gain.upper-gain.lower)
-			for i, s := range states {
-				q.offset[s] = gain.bias[i]
-				for pair := loop.Base.First[i]; pair < loop.Base.First[i+1]; pair++ {
-					level[origin[pair]] = level[origin[pair]] || backup.Expect(loop.Base, int(pair), 1, gain.bias) >= gain.bias[i]-tie
-				}
-			}
-			q.rewardError = max(q.rewardError, 4*unit*magnitude(gain.bias))
+			q.markLevel(level, loop, states, origin, gain.bias, 2*slack+64*(gain.upper-gain.lower))
 		}
 	}
 	q.collapse(level)
 	return q.weighStaying(index)
 }
 
+// markLevel takes the bias of an end component that breaks even as a potential, under which none of its
+// pairs pays. It marks in level those that cost at most tie, which form its loops.
+func (q *quotient) markLevel(level []bool, loop *mdp.Tabular, states, origin []int32, bias []float64, tie float64) {
+	g := loop.Base
+	for i, s := range states {
+		q.offset[s] = bias[i]
+		for pair := g.First[i]; pair < g.First[i+1]; pair++ {
+			if backup.Expect(g, int(pair), 1, bias) >= bias[i]-tie {
+				level[origin[pair]] = true
+			}
+		}
+	}
+	q.rewardError = max(q.rewardError, 4*unit*magnitude(bias))
+}
+
 // weighStaying values staying in each level loop. The total so far is the potential at the start less
 // that of the present state, so it swings for ever. Its long-run mean is the limit of the discounted values.
 func (q *quotient) weighStaying(index []int32) (decided bool) {
-	q.stay = make([]float64, q.loops.Len())
 	widest := 0.0
 	for l := range q.stay {
 		states := q.loops.From(int32(l))
