@@ -102,6 +102,9 @@ func refine(work *meter.Meter, a *linear.Matrix, initial []float64, discount flo
 			return x, true
 		}
 		solver.Solve(back, residual, step, 1e-8*magnitude(residual))
+		if !finite(floats.Sum(step)) {
+			return nil, false
+		}
 		size := magnitude(step)
 		if !(size < last/2) {
 			return x, size <= 1e-9*magnitude(x)
