@@ -9,9 +9,11 @@ import (
 // The half steps that BiCGSTAB may take without gaining a digit, alone, with the factors of an earlier
 // system, and with the system's own.
 const (
-	plainPatience    = 60
+	plainPatience    = 20
 	stalePatience    = 5
 	factoredPatience = 40
+	// compactPatience replaces plainPatience where elimination would fill in.
+	compactPatience = 60
 )
 
 // bicgstab runs van der Vorst's method; precondition sets z = M⁻¹ y. It leaves in x its best iterate

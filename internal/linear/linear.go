@@ -108,6 +108,8 @@ type Solver struct {
 	Rough bool
 	// Thorough accepts a far wider band, for systems that leak too slowly for the iterative methods.
 	Thorough bool
+	// Compact says that every state is a few steps from every other, so BiCGSTAB is worth waiting for.
+	Compact bool
 
 	least   Method // the cheaper ones have been tried and found wanting
 	scratch [][]float64
@@ -154,12 +156,19 @@ func (s *Solver) Solve(a *Matrix, b, x []float64, target float64) {
 		s.Method = Sparse
 		s.eliminateSparse(a, b, x, target)
 	case s.least == Relaxation && s.relax(a, b, x, target, false),
-		s.least == Krylov && s.bicgstab(a, b, x, target, func(z, y []float64) { copy(z, y) }, plainPatience):
+		s.least == Krylov && s.bicgstab(a, b, x, target, func(z, y []float64) { copy(z, y) }, s.patience()):
 		s.Method = s.least
 	default:
 		s.least++
 		s.Solve(a, b, x, target)
 	}
+}
+
+func (s *Solver) patience() int {
+	if s.Compact {
+		return compactPatience
+	}
+	return plainPatience
 }
 
 // vector returns the i-th scratch vector, with whatever it last held.

@@ -79,7 +79,6 @@ func shapes() []shape {
 		{"ruin-total", planning(1), sized(ruin, 100_000)},
 		{"free-cycles-total", planning(1), seededSized(freeCycles)},
 		{"ladder-total", planning(1), sized(ladder, 100_000)},
-		{"meadow-average", averaging(), seededSized(meadow)},
 		{"periodic-average", averaging(), seededSized(periodic)},
 		{"multichain-average", averaging(), seededSized(multichain)},
 	}
@@ -98,7 +97,9 @@ func passes(j *job) float64 {
 }
 
 func BenchmarkSolve(b *testing.B) {
-	for _, shape := range shapes() {
+	// The meadow takes a step of policy iteration for each few cells that the best spot's pull spreads.
+	slow := shape{"meadow-average", averaging(), func(rng *rand.Rand, _ float64) *mdp.Tabular { return meadow(rng, 20_000) }}
+	for _, shape := range append(shapes(), slow) {
 		b.Run(shape.name, func(b *testing.B) {
 			m := shape.build(rand.New(rand.NewPCG(1, 1)), 1)
 			b.ReportAllocs()

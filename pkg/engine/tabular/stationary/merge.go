@@ -13,6 +13,9 @@ import (
 func (e *episodic) boundByMerging() {
 	rule, wanted := e.op.Rule, max(e.tolerance, e.settings.Tolerance/4)
 	free := e.newQuotient(e.model, rule).freePairs()
+	if !slices.Contains(free, true) {
+		return
+	}
 	for _, level := range []float64{1e-11, 1e-9, 1e-7} {
 		q := e.newQuotient(e.model, rule)
 		if e.gap() <= wanted || !q.merge(e.levels(free, level*e.size), free) {

@@ -68,6 +68,7 @@ func (it *iteration) improve(goal float64) {
 	if len(it.model.Base.Action) <= it.states() && it.op.Neutral() {
 		target = max(goal/2, unit*it.size, it.residual()*1e-8) // there is only one policy
 	}
+	it.newton.solver.Compact = it.newton.rough && it.op.Discount == 1
 	it.newton.solver.Rough = it.roughWillDo()
 	it.correct(target)
 	if it.op.Lambda < 0 && it.stalled > 2 {
