@@ -15,6 +15,10 @@ import (
 func (j *job) centreBias(chain *mdp.Tabular, relative []float64) infer.Stop {
 	mean, _ := j.gains(withRewards(chain, relative[:chain.States.Count]), nil, nil)
 	floats.Sub(relative, mean.v)
+	// A bias is huge where states are rarely left, and its mean is then known only to so many digits.
+	if mean.gap() <= 1e-9*magnitude(relative) {
+		return infer.Converged
+	}
 	return mean.stop
 }
 

@@ -84,7 +84,10 @@ func TestMaxEntOnIceIsSolvedOrUnbounded(t *testing.T) {
 			t.Errorf("%s between %v and %v", result.Stop, j.lower, j.upper)
 		default:
 			p := problem{outcomes: make([][][]mdp.Outcome, m.States.Count), terminal: m.Terminal}
-			wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), j.answer.V)
+			v := j.answer.V
+			if moved := floats.Distance(p.recurse(s, m, v, 1), v, math.Inf(1)); moved > tolerance+1e-12*magnitude(v) {
+				t.Errorf("a backup moves the values by %v", moved)
+			}
 		}
 	})
 }
