@@ -56,7 +56,8 @@ func (m *Meter) Check() {
 
 // For calls body in parallel on ranges that cover 0 to n-1, which together cost work.
 func (m *Meter) For(n, work int, body func(worker, lo, hi int)) {
-	m.loop.Run(n, 1+n/(1+work/stride), func(worker, lo, hi int) {
+	chunks := 1 + work/stride
+	m.loop.Run(n, max(1, (n+chunks-1)/chunks), func(worker, lo, hi int) {
 		if m.ctx.Err() == nil {
 			body(worker, lo, hi)
 		}

@@ -28,15 +28,40 @@ func For(n, grain int, body func(worker, lo, hi int)) {
 
 // Loop is For for callers that repeat it: after its first use, Run allocates nothing.
 type Loop struct {
+	_     [64]byte      // helpers poll the next two, so nothing that is written meanwhile may share their cache line
+	round atomic.Uint64 // counts the calls of Run
+	id    uint64
+	_     [64]byte
+
 	body     func(worker, lo, hi int)
 	n, grain int
-	id       uint64
-
-	chunks   atomic.Int64 // not yet claimed; claims count down
-	pending  atomic.Int64 // not yet finished
+	shares   []share      // by worker
+	pending  atomic.Int64 // chunks not yet finished
 	failure  atomic.Pointer[error]
 	finished chan struct{}
 	helpers  []helper
+}
+
+// share is the run of chunks that a worker has yet to begin. Each gets the same part of every Run, so that
+// what it wrote last time is still in its own cache, and takes from the others' far ends when that is done.
+type share struct {
+	ends atomic.Uint64 // the first chunk in the low half, and the one past the last in the high half
+	_    [56]byte      // keeps two shares off one cache line
+}
+
+func (s *share) take(last bool) (chunk int, ok bool) {
+	for {
+		ends := s.ends.Load()
+		first, end := uint32(ends), uint32(ends>>32)
+		switch {
+		case first == end:
+			return 0, false
+		case last && s.ends.CompareAndSwap(ends, ends-1<<32):
+			return int(end - 1), true
+		case !last && s.ends.CompareAndSwap(ends, ends+1):
+			return int(first), true
+		}
+	}
 }
 
 type helper struct {
@@ -77,7 +102,10 @@ func (l *Loop) Run(n, grain int, body func(worker, lo, hi int)) {
 	polled.Store(l.id)
 	l.body, l.n, l.grain = body, n, grain
 	l.pending.Store(int64(chunks))
-	l.chunks.Store(int64(chunks))
+	for i := range workers {
+		l.shares[i].ends.Store(uint64(i*chunks/workers) | uint64((i+1)*chunks/workers)<<32)
+	}
+	l.round.Add(1)
 	for i := range workers - 1 {
 		if h := &l.helpers[i]; int(busy.Load()) < cores && h.running.CompareAndSwap(false, true) {
 			go h.start()
@@ -95,12 +123,13 @@ func (l *Loop) Run(n, grain int, body func(worker, lo, hi int)) {
 
 func (l *Loop) hire() {
 	l.id, l.finished = lastID.Add(1), make(chan struct{}, 1)
-	l.helpers = make([]helper, cores-1)
+	l.shares, l.helpers = make([]share, cores), make([]helper, cores-1)
 	for i := range l.helpers {
 		h := &l.helpers[i]
 		h.start = func() {
-			for idle := 0; idle < spins; idle++ {
-				if l.chunks.Load() > 0 {
+			for idle, served := 0, uint64(0); idle < spins; idle++ {
+				if round := l.round.Load(); round != served {
+					served = round
 					busy.Add(1)
 					l.work(i + 1)
 					busy.Add(-1)
@@ -115,27 +144,28 @@ func (l *Loop) hire() {
 }
 
 func (l *Loop) work(worker int) {
-	for left := l.chunks.Load(); left > 0; left = l.chunks.Load() {
-		if l.chunks.CompareAndSwap(left, left-1) {
-			l.chunk(worker, int(left))
-			if left%chunksBetweenYields == 0 {
+	done := 0
+	for i := range l.shares {
+		from := &l.shares[(worker+i)%len(l.shares)]
+		for chunk, ok := from.take(i > 0); ok; chunk, ok = from.take(i > 0) {
+			l.chunk(worker, chunk)
+			if done++; done%chunksBetweenYields == 0 {
 				yield()
 			}
 		}
 	}
+	if done > 0 && l.pending.Add(int64(-done)) == 0 {
+		l.finished <- struct{}{}
+	}
 }
 
-// chunk runs the chunk that is left from the end.
-func (l *Loop) chunk(worker, left int) {
+func (l *Loop) chunk(worker, chunk int) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure := fmt.Errorf("%v\n%s", cause, debug.Stack())
 			l.failure.CompareAndSwap(nil, &failure)
 		}
-		if l.pending.Add(-1) == 0 {
-			l.finished <- struct{}{}
-		}
 	}()
-	lo := ((l.n+l.grain-1)/l.grain - left) * l.grain
+	lo := chunk * l.grain
 	l.body(worker, lo, min(lo+l.grain, l.n))
 }
