@@ -2,6 +2,7 @@ package linear
 
 import (
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -12,52 +13,33 @@ import (
 // that band would take more than budget multiplications, or too much memory.
 func (a *Matrix) bandwidth(m *meter.Meter, budget int) (below, above int, narrow bool) {
 	n := a.Len()
-	for first := 0; first < n; first += rowsPerLook {
-		end := min(first+rowsPerLook, n)
-		m.Spend(int(a.Start[end] - a.Start[first]))
-		for i := first; i < end; i++ {
-			for _, j := range a.From(int32(i)) {
-				below, above = max(below, i-int(j)), max(above, int(j)-i)
-			}
-		}
-		// The 4 stands for the passes that each row makes over its whole band.
-		if (below+4)*(above+4)-16 > budget/n || above > a.room()/n {
-			return 0, 0, false
+	// The 4 stands for the passes that each row makes over its whole band.
+	fits := func(below, above int) bool { return (below+4)*(above+4)-16 <= budget/n && above <= a.room()/n }
+	if !fits(a.reach(0, min(n, rowsPerLook))) {
+		return 0, 0, false
+	}
+	var mutex sync.Mutex
+	m.For(n, len(a.To), func(_, lo, hi int) {
+		down, up := a.reach(lo, hi)
+		mutex.Lock()
+		defer mutex.Unlock()
+		below, above = max(below, down), max(above, up)
+	})
+	return below, above, fits(below, above)
+}
+
+// reach returns how far the rows from lo to hi-1 reach below and above the diagonal.
+func (a *Matrix) reach(lo, hi int) (below, above int) {
+	for i := lo; i < hi; i++ {
+		for _, j := range a.From(int32(i)) {
+			below, above = max(below, i-int(j)), max(above, int(j)-i)
 		}
 	}
-	return below, above, true
+	return below, above
 }
 
 // rowsPerLook keeps bookkeeping out of the loops over very short rows.
 const rowsPerLook = 64
-
-// eliminateTridiagonal is eliminateBand for a chain of births and deaths, with its state in registers.
-func (s *Solver) eliminateTridiagonal(a *Matrix, b, x []float64) {
-	upper := s.vector(0, len(x))
-	y, leak := 0.0, 0.0
-	for first := 0; first < len(x); first += rowsPerLook {
-		s.Meter.Spend(4 * rowsPerLook)
-		for i := first; i < min(first+rowsPerLook, len(x)); i++ {
-			down, up := 0.0, 0.0
-			to := a.From(int32(i))
-			for k, w := range a.Weight[a.Start[i]:][:len(to)] {
-				if j := int(to[k]); j < i {
-					down += w
-				} else if j > i {
-					up += w
-				}
-			}
-			leak = a.Leak[i] + down*leak
-			scale := 1 / (leak + up)
-			y, leak = (b[i]+down*y)*scale, leak*scale
-			x[i], upper[i] = y, up*scale
-		}
-	}
-	for i := len(x) - 2; i >= 0; i-- {
-		y = x[i] + upper[i]*y
-		x[i] = y
-	}
-}
 
 // eliminateBand rewrites each row in turn as x_i = y_i + Σ_{j>i} u_ij x_j, by substituting the
 // earlier ones, and then solves those from the last.

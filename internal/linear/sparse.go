@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferplan/inferplan/internal/digraph"
+	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/internal/vec"
 )
@@ -53,6 +54,10 @@ type rows struct {
 	weight []float64
 }
 
+func (r *rows) reserve(n, entries int) {
+	r.start, r.column, r.weight = make([]int, 0, n+1), huge.Make[int32](entries), huge.Make[float64](entries)
+}
+
 func (r *rows) reset() {
 	r.start, r.column, r.weight = append(r.start[:0], 0), r.column[:0], r.weight[:0]
 }
@@ -68,9 +73,9 @@ func (r *rows) row(k int32) ([]int32, []float64) {
 	return r.column[lo:hi], r.weight[lo:hi]
 }
 
-func (r *rows) dot(m *meter.Meter, k int32, x []float64) (sum float64) {
+func (r *rows) dot(k int32, x []float64) (sum float64) {
 	column, weight := r.row(k)
-	m.Spend(1 + len(column))
+	weight = weight[:len(column)]
 	for e, j := range column {
 		sum += weight[e] * x[j]
 	}
@@ -78,14 +83,14 @@ func (r *rows) dot(m *meter.Meter, k int32, x []float64) (sum float64) {
 }
 
 // factors stand for y_i = scale (b_i + lower · y) followed by x_i = y_i + upper · x, block by block.
-// Rows are stored by rank, their place in blocks.To; columns keep the matrix's numbering.
+// Rows and columns are numbered by rank, their place in blocks.To.
 type factors struct {
-	drop         float64
-	exact        bool
-	rest         int // systems to factor afresh before reuse is tried again
-	blocks       digraph.Graph
-	lower, upper rows
-	scale, leak  []float64 // by rank
+	drop           float64
+	exact          bool
+	rest           int // systems to factor afresh before reuse is tried again
+	blocks         digraph.Graph
+	lower, upper   rows
+	scale, leak, x []float64 // by rank
 
 	rank           []int32
 	work           []float64 // by rank: the row being eliminated
@@ -97,6 +102,9 @@ func (f *factors) factor(m *meter.Meter, a *Matrix) (exact bool) {
 	n := a.Len()
 	if f.rank == nil {
 		f.rank, f.work, f.scale, f.leak = make([]int32, n), make([]float64, n), make([]float64, n), make([]float64, n)
+		f.x = make([]float64, n)
+		f.lower.reserve(n, len(a.To))
+		f.upper.reserve(n, len(a.To))
 	}
 	for k, i := range f.blocks.To {
 		f.rank[i] = int32(k)
@@ -126,12 +134,12 @@ func (f *factors) eliminate(m *meter.Meter, a *Matrix, k, first int32, drop, lum
 	i := f.blocks.To[k]
 	leak, inside := a.Leak[i], 0.0
 	for e, j := range a.From(i) {
-		switch w := a.Weight[int(a.Start[i])+e]; {
-		case f.rank[j] < first: // solved already
-			f.lower.add(j, w)
+		switch r, w := f.rank[j], a.Weight[int(a.Start[i])+e]; {
+		case r < first: // solved already
+			f.lower.add(r, w)
 			leak += w
 		case j != i:
-			f.gather(k, f.rank[j], w)
+			f.gather(k, r, w)
 			inside += w
 		}
 	}
@@ -148,12 +156,12 @@ func (f *factors) eliminate(m *meter.Meter, a *Matrix, k, first int32, drop, lum
 			continue
 		}
 		steps++
-		f.lower.add(f.blocks.To[r], w)
+		f.lower.add(r, w)
 		leak += w * f.leak[r]
 		column, weight := f.upper.row(r)
 		m.Spend(1 + len(column))
 		for e, j := range column {
-			f.gather(k, f.rank[j], w*weight[e])
+			f.gather(k, j, w*weight[e])
 		}
 	}
 
@@ -162,7 +170,7 @@ func (f *factors) eliminate(m *meter.Meter, a *Matrix, k, first int32, drop, lum
 		if w := f.work[r]; w < drop*inside {
 			dropped += w
 		} else {
-			f.upper.add(f.blocks.To[r], w)
+			f.upper.add(r, w)
 			kept += w
 		}
 		f.work[r] = 0
@@ -200,14 +208,32 @@ func (f *factors) gather(k, r int32, w float64) {
 
 // solve applies the inverse of the factors to b.
 func (f *factors) solve(m *meter.Meter, x, b []float64) {
+	y, order := f.x, f.blocks.To
+	m.For(len(y), len(y), func(_, lo, hi int) {
+		for k := lo; k < hi; k++ {
+			y[k] = b[order[k]]
+		}
+	})
 	for c := range f.blocks.Len() {
 		first, end := f.blocks.Start[c], f.blocks.Start[c+1]
-		for k := first; k < end; k++ {
-			i := f.blocks.To[k]
-			x[i] = f.scale[k] * (b[i] + f.lower.dot(m, k, x))
+		for lo := first; lo < end; lo += rowsPerLook {
+			hi := min(lo+rowsPerLook, end)
+			m.Spend(f.lower.start[hi] - f.lower.start[lo])
+			for k := lo; k < hi; k++ {
+				y[k] = f.scale[k] * (y[k] + f.lower.dot(k, y))
+			}
 		}
-		for k := end - 2; k >= first; k-- {
-			x[f.blocks.To[k]] += f.upper.dot(m, k, x)
+		for hi := end - 1; hi > first; hi -= rowsPerLook {
+			lo := max(hi-rowsPerLook, first)
+			m.Spend(f.upper.start[hi] - f.upper.start[lo])
+			for k := hi - 1; k >= lo; k-- {
+				y[k] += f.upper.dot(k, y)
+			}
 		}
 	}
+	m.For(len(x), len(x), func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			x[i] = y[f.rank[i]]
+		}
+	})
 }

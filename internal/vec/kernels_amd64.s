@@ -769,15 +769,17 @@ l9:
 	JGE     l12
 
 l11:
-	MOVLQZX     (DX)(R10*4), R13
+	MOVQ        (DX)(R10*4), R14
+	MOVL        R14, R13
+	SHRQ        $0x20, R14
 	VMOVSD      (SI)(R13*8), X3
-	MOVLQZX     4(DX)(R10*4), R13
-	VMOVHPD     (SI)(R13*8), X3, X3
+	VMOVHPD     (SI)(R14*8), X3, X3
 	VFMADD231PD (BX)(R10*8), X3, X1
-	MOVLQZX     8(DX)(R10*4), R13
+	MOVQ        8(DX)(R10*4), R14
+	MOVL        R14, R13
+	SHRQ        $0x20, R14
 	VMOVSD      (SI)(R13*8), X3
-	MOVLQZX     12(DX)(R10*4), R13
-	VMOVHPD     (SI)(R13*8), X3, X3
+	VMOVHPD     (SI)(R14*8), X3, X3
 	VFMADD231PD 16(BX)(R10*8), X3, X2
 	ADDQ        $0x04, R10
 	CMPQ        R10, R12
@@ -787,10 +789,11 @@ l12:
 	LEAQ        2(R10), R12
 	CMPQ        R12, R11
 	JG          l13
-	MOVLQZX     (DX)(R10*4), R13
+	MOVQ        (DX)(R10*4), R14
+	MOVL        R14, R13
+	SHRQ        $0x20, R14
 	VMOVSD      (SI)(R13*8), X3
-	MOVLQZX     4(DX)(R10*4), R13
-	VMOVHPD     (SI)(R13*8), X3, X3
+	VMOVHPD     (SI)(R14*8), X3, X3
 	VFMADD231PD (BX)(R10*8), X3, X1
 	MOVQ        R12, R10
 
@@ -957,10 +960,11 @@ l25:
 	JGE     l28
 
 l27:
-	MOVLQZX     (CX)(R9*4), R12
+	MOVQ        (CX)(R9*4), R13
+	MOVL        R13, R12
+	SHRQ        $0x20, R13
 	VMOVSD      (BX)(R12*8), X2
-	MOVLQZX     4(CX)(R9*4), R12
-	VMOVHPD     (BX)(R12*8), X2, X2
+	VMOVHPD     (BX)(R13*8), X2, X2
 	VFMADD213PD (DX)(R9*8), X0, X2
 	VMAXPD      X2, X1, X1
 	ADDQ        $0x02, R9

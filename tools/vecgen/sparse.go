@@ -40,10 +40,20 @@ func (r rows) one(k reg.Register) reg.Register {
 	return v
 }
 
+// indices reads two with one load, since loads that wait in line are what limits these kernels.
+func (r rows) indices(k reg.Register, offset int) (first, second reg.Register) {
+	low, both := build.GP64(), build.GP64()
+	build.MOVQ(at(r.column, k, 4, offset), both)
+	build.MOVL(both.As32(), low.As32())
+	build.SHRQ(operand.U8(32), both)
+	return low, both
+}
+
 func (r rows) two(k reg.Register, offset int) reg.Register {
 	v := build.XMM()
-	build.VMOVSD(at(r.x, r.index(k, offset), 8, 0), v)
-	build.VMOVHPD(at(r.x, r.index(k, offset+1), 8, 0), v, v)
+	first, second := r.indices(k, offset)
+	build.VMOVSD(at(r.x, first, 8, 0), v)
+	build.VMOVHPD(at(r.x, second, 8, 0), v, v)
 	return v
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	MaxHorizon  = 10_000_000
 	MaxEpisodes = 1_000_000_000
+	// MaxPlan bounds the length of a result's plan, and so the depth of a search over action sequences.
+	MaxPlan = 100_000
 
 	// DefaultTolerance is the largest error in V that a request allows unless it says otherwise.
 	DefaultTolerance = 1e-6

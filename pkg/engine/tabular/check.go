@@ -12,16 +12,13 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/tabular/stationary"
 )
 
-// maxPlan bounds the length of a result's plan, and so the depth of the search over action sequences.
-const maxPlan = 100_000
-
 // Check refuses what can be seen to be wrong without solving.
 func Check(m *mdp.Tabular, s *infer.Settings) error {
 	switch {
 	case s.Method != infer.Auto && s.Method != infer.Exact:
 		return mdp.Invalidf("method: %s is for factored models; a model that lists its states is solved exactly", s.Method)
-	case s.Inference == infer.MMAP && s.Horizon > maxPlan:
-		return mdp.TooLargef("horizon: mmap takes at most %d steps", maxPlan)
+	case s.Inference == infer.MMAP && s.Horizon > infer.MaxPlan:
+		return mdp.TooLargef("horizon: mmap takes at most %d steps", infer.MaxPlan)
 	}
 	if s.WarmStart != nil {
 		if earlier, ok := s.WarmStart.(*solution); !ok || earlier.model.States.Count != m.States.Count {

@@ -35,10 +35,13 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 	b := newInduction(m, s)
 	b.result.Stop, b.result.Exact = infer.Converged, true
 	progress := newReporter(m, s)
+	if s.Horizon >= leastStepsToTile {
+		b.operator.Tile(ctx)
+	}
 	for b.left > 0 && !b.hasSettled(s.Tolerance) {
 		if !b.step(ctx) {
 			b.result.Stop, b.result.Exact = infer.Interrupted(ctx), false
-			b.result.Detail = fmt.Sprintf("steps before %d were not reached, and repeat that step's policy", b.left)
+			b.result.Detail = fmt.Sprintf("only the last %d steps were solved; the policy of each earlier one looks no further ahead", b.result.Iterations)
 			break
 		}
 		if progress.due(b.result.Iterations) {
@@ -51,8 +54,8 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 	b.finish()
 	if b.rule.Outcomes == backup.Best && b.result.Exact {
 		b.result.Plan = b.bestTrajectory()
-		if len(b.result.Plan) == maxPlan && s.Horizon > maxPlan {
-			b.result.Detail = fmt.Sprintf("plan holds the first %d steps; the table action has them all", maxPlan)
+		if len(b.result.Plan) == infer.MaxPlan && s.Horizon > infer.MaxPlan {
+			b.result.Detail = fmt.Sprintf("plan holds the first %d steps; the table action has them all", infer.MaxPlan)
 		}
 	}
 	return b.solution
@@ -61,7 +64,6 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 func newInduction(m *mdp.Tabular, s *infer.Settings) *induction {
 	b := &induction{solution: newSolution(m, s, &infer.Result{Method: "backward"}), left: s.Horizon, firstPatch: math.MaxInt}
 	b.operator = backup.New(m, b.rule)
-	b.operator.Tile = s.Horizon >= leastStepsToTile
 	for t := range m.Steps {
 		b.firstPatch = min(b.firstPatch, t)
 	}
@@ -159,7 +161,7 @@ func expectation(p, x []float64) float64 { return (&backup.Rule{}).Reduce(p, x) 
 func (sol *solution) bestTrajectory() []mdp.Action {
 	state, plan := sol.state(), []mdp.Action{}
 	s := firstPositive(sol.tiltedStart(&sol.values))
-	for t := 0; t < min(sol.horizon, maxPlan) && s < sol.model.States.Count; t++ {
+	for t := 0; t < min(sol.horizon, infer.MaxPlan) && s < sol.model.States.Count; t++ {
 		policy, _ := state.Policy(t, s, sol.values.after(t))
 		if policy == nil {
 			break

@@ -28,10 +28,14 @@ const barredMass = 1e-9
 // byAction returns the policy that fill describes: it sets p[i], which is 0, for each of actions.
 func byAction(m *mdp.Tabular, fill func(t, s int, actions []int32, p []float64)) policy {
 	return func() decider {
-		var p []float64
+		var scratch []float64
 		return func(t, s int) []float64 {
 			g, lo, hi := m.Pairs(t, s)
-			p = append(p[:0], make([]float64, hi-lo)...)
+			if len(scratch) < hi-lo { // otherwise untouched, since another goroutine's may be on its cache line
+				scratch = make([]float64, 2*(hi-lo))
+			}
+			p := scratch[:hi-lo]
+			clear(p)
 			fill(t, s, g.Action[lo:hi], p)
 			return p
 		}

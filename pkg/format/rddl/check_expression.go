@@ -2,6 +2,7 @@ package rddl
 
 import (
 	"slices"
+	"unicode"
 )
 
 // checker resolves the names within one expression. Numbers and Booleans mix freely, so its types
@@ -207,7 +208,8 @@ func (c *checker) operator(n *node, hint *valueType) {
 func refusePowers(args []*node) {
 	for i, right := range args[1:] {
 		left := args[i]
-		quantity := isArithmetic(left) || left.fluent != nil && !left.fluent.isBool()
+		isFunction := left.kind == operatorNode && unicode.IsLower(rune(left.text[0]))
+		quantity := isArithmetic(left) || isFunction || left.fluent != nil && !left.fluent.isBool()
 		if quantity && right.kind == operatorNode && precedence[right.text] == precedence["<"] && startsWithNumber(right.args[0]) {
 			right.args[0].failf(notAPower)
 		}

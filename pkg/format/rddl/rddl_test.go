@@ -297,6 +297,7 @@ func TestRefusals(t *testing.T) {
 		"for a power, write pow":               reward("W(b)^2 + 1"),
 		`column 15: ^ means "and"`:             reward("W(b)^2 < 9"),
 		`column 21: ^ means "and"`:             reward("(W(b) - 1)^2 == 9"),
+		`column 20: ^ means "and"`:             reward("abs[W(b)]^2 < 9"),
 		"comparisons cannot be chained":        reward("1 < W(b) <= 3"),
 		"a name may hold only":                 instance("{a, b, c}", "{a, b, Zoë}"),
 		"on takes 1 arguments, not 0":          reward("on"),

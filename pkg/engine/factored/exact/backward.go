@@ -216,9 +216,8 @@ func (sol *Solution) conclude(o *outlook, stop infer.Stop) {
 
 // tracePlan finds the actions along the most probable trajectory. If ctx ends first there is no plan.
 func (sol *Solution) tracePlan(ctx context.Context, st *stage) {
-	const longest = 100_000
 	var plan []mdp.Action
-	for t, state := 0, int32(0); t < min(sol.settings.Horizon, longest); t++ {
+	for t, state := 0, int32(0); t < min(sol.settings.Horizon, infer.MaxPlan); t++ {
 		if sol.enter(ctx, st, t); ctx.Err() != nil {
 			sol.result.Stop = infer.Interrupted(ctx)
 			return

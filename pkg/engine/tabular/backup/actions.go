@@ -14,6 +14,7 @@ import (
 type worker struct {
 	State
 	change     Change
+	redone     int // the work of sweeping again what a shortlist left in doubt
 	lostDigits bool
 	scale      scale // of what it has derived
 
@@ -34,24 +35,33 @@ func (o *Operator) sweepBlocks(worker, lo, hi int) {
 	p, w := &o.pass, &o.workers[worker]
 	for i := lo; i < hi && p.ctx.Err() == nil; i++ {
 		b := &p.blocks[i]
-		q, earned := o.pairValues(w, b)
-		out, choice := o.target(w, b)
-		if o.Soft() {
-			o.soften(w, b, out, q, earned)
-		} else {
-			b.segments().Maxima(out.V, q)
-			if p.shortlist != nil {
-				p.shortlist.blocks[i] = o.shorten(w, &p.shortlist.copies[worker], b, q, out.V, p.shortlist.margin)
-			}
-			if choice != nil {
-				o.choose(w, b, out.V, choice, q)
-			}
-			if out.Earned != nil {
-				o.earn(b, out.Earned, choice)
-			}
+		q, out, choice := o.reduceBlock(w, b)
+		if p.filling != nil {
+			p.filling.blocks[i] = o.shorten(w, &p.filling.copies[worker], b, q, out.V)
+		}
+		if p.reading != nil {
+			o.sweepOutrun(w, b, out.V)
 		}
 		o.deliver(w, b, out, choice)
 	}
+}
+
+// reduceBlock backs up the states of b. It returns their Q, and where their results are.
+func (o *Operator) reduceBlock(w *worker, b *block) (q []float64, out Values, choice []int32) {
+	q, earned := o.pairValues(w, b)
+	out, choice = o.target(w, b)
+	if o.Soft() {
+		o.soften(w, b, out, q, earned)
+		return q, out, choice
+	}
+	b.segments().Maxima(out.V, q)
+	if choice != nil {
+		o.choose(w, b, out.V, choice, q)
+	}
+	if out.Earned != nil {
+		o.earn(b, out.Earned, choice)
+	}
+	return q, out, choice
 }
 
 func (b *block) segments() vec.Segments { return b.First[b.lo : b.hi+1] }

@@ -49,8 +49,10 @@ func (w *worker) within(b *block, q, top []float64, margin float64) []int32 {
 }
 
 // shorten adds to c the pairs of b that are within margin, while their rows are still in the cache.
-func (o *Operator) shorten(w *worker, c *pairCopy, b *block, q, top []float64, margin float64) block {
-	kept, lo, firstPair := w.within(b, q, top, margin), len(c.First)-1, len(c.pairs)
+// It spoils q.
+func (o *Operator) shorten(w *worker, c *pairCopy, b *block, q, top []float64) block {
+	kept, lo, firstPair := w.within(b, q, top, o.pass.filling.margin), len(c.First)-1, len(c.pairs)
+	o.findRivals(b, q, kept)
 	c.First = extend(c.First, len(top), c.room.states)
 	for i, end := range w.ends {
 		c.First[lo+1+i] = int32(firstPair) + end
@@ -71,6 +73,21 @@ func (o *Operator) shorten(w *worker, c *pairCopy, b *block, q, top []float64, m
 		c.Row = c.rows
 	}
 	return block{Stage: &c.Stage, lo: lo, hi: lo + len(top), state: b.state, copied: c}
+}
+
+// findRivals notes each state's best pair that is not kept, or that an earlier list left out.
+func (o *Operator) findRivals(b *block, q []float64, kept []int32) {
+	p, origin := &o.pass, b.First[b.lo]
+	for _, pair := range kept {
+		q[pair-origin] = math.Inf(-1)
+	}
+	rival := p.filling.rival[b.state:][:b.hi-b.lo]
+	b.segments().Maxima(rival, q)
+	if p.reading != nil {
+		for i, earlier := range p.reading.rival[b.state:][:len(rival)] {
+			rival[i] = max(rival[i], earlier+p.rise)
+		}
+	}
 }
 
 func (c *pairCopy) copyRows(b *block, pairs []int32, weight []float64) {

@@ -16,9 +16,6 @@ type Operator struct {
 	Rule
 	// Strict makes Sweep choose the very best pair, rather than the first that ties with it.
 	Strict bool
-	// Tile makes the first sweep look for a compact form of the rows, which repays that in about ten more.
-	// V must then stay finite.
-	Tile bool
 
 	model *mdp.Tabular
 
@@ -27,6 +24,8 @@ type Operator struct {
 	ended   []int32 // the states that have no pair in base
 	hasDone bool
 	scale   scale
+
+	triedTiles, tiled bool // tiled says that most blocks are
 
 	shortlists shortlists
 	workers    []worker
@@ -57,14 +56,15 @@ var noChange = Change{V: emptyRange, Earned: emptyRange, Values: emptyRange}
 
 // pass is the sweep in progress.
 type pass struct {
-	ctx       context.Context
-	t         int
-	out, in   Values
-	choice    []int32
-	stage     *stage
-	blocks    []block
-	shortlist *shortlist // being built, or nil
-	input     input
+	ctx              context.Context
+	t                int
+	out, in          Values
+	choice           []int32
+	stage            *stage
+	blocks           []block
+	reading, filling *shortlist // either may be nil
+	rise             float64    // the most that a Q can have risen since the anchor of reading
+	input            input
 }
 
 // New prepares the backup of m under rule.
@@ -98,19 +98,19 @@ func (o *Operator) Sweep(ctx context.Context, t int, out, in Values, choice []in
 	}
 	o.prepareInput()
 	for i := range o.workers {
-		o.workers[i].change = noChange
+		o.workers[i].change, o.workers[i].redone = noChange, 0
 	}
-	p.blocks, p.shortlist = o.chooseBlocks()
+	o.chooseBlocks()
 	o.sweepStage(o.base)
 	if ctx.Err() != nil {
 		return Change{}, false
 	}
-	o.keepShortlist()
-	work := o.work()
+	work, redone := o.work()
+	o.reviewLists(work, redone)
 
 	change := noChange
 	if patch := o.patches[t]; patch != nil {
-		p.blocks, p.shortlist = patch.blocks, nil
+		p.blocks, p.reading, p.filling = patch.blocks, nil, nil
 		o.sweepStage(patch)
 		states := o.model.States.Count
 		change.measure(out, in, 0, states)
@@ -120,27 +120,26 @@ func (o *Operator) Sweep(ctx context.Context, t int, out, in Values, choice []in
 		}
 	}
 	o.closeDone(&change)
-	change.Work = work
+	change.Work = work + redone
 	o.shortlists.observe(change.V)
 	return change, ctx.Err() == nil
 }
 
-// work counts what the sweep has read of the base stage.
-func (o *Operator) work() (total int) {
+// work counts what the sweep has read of the base stage or its shortlist, and what it had to read again.
+func (o *Operator) work() (total, redone int) {
+	for i := range o.workers {
+		redone += o.workers[i].redone
+	}
 	if o.pass.input.zero {
-		return len(o.base.Action)
+		return len(o.base.Action), redone
 	}
-	if len(o.shortlists.stack) == 0 {
-		return len(o.base.Action) + len(o.base.Next)
-	}
-	for _, b := range o.pass.blocks {
-		lo, hi := b.First[b.lo], b.First[b.hi]
-		total += int(hi-lo) + b.ownOutcomes(lo, hi)
+	for i := range o.pass.blocks {
+		total += o.pass.blocks[i].work()
 	}
 	if o.base.Row != nil {
 		total += len(o.base.Next)
 	}
-	return total
+	return total, redone
 }
 
 // closeDone writes the extra state.

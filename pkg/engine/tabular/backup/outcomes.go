@@ -44,7 +44,7 @@ func (o *Operator) prepareInput() {
 func (o *Operator) pairsEarned() bool { return o.Soft() && o.pass.in.Earned != nil }
 
 // interleaves reports whether that is found in the same pass over the rows as Q, to save cache misses.
-func (o *Operator) interleaves() bool { return o.pairsEarned() && !o.base.tiled }
+func (o *Operator) interleaves() bool { return o.pairsEarned() && !o.tiled }
 
 func allZero(x []float64) bool {
 	for _, e := range x {

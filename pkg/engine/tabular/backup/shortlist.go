@@ -2,20 +2,20 @@ package backup
 
 import (
 	"math"
-	"sync"
-	"time"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/vec"
 )
 
 // shortlist is a contiguous copy of the pairs whose Q was within margin of their state's best when the
-// next step's values were anchor. From anchor to v, the gap between two actions closes by at most
-// γ span(v - anchor). While that is below margin, sweeping the copy gives the full sweep's result.
+// next step's values were anchor. From anchor to v, no Q rises by more than γ max(v - anchor). So a state
+// whose best pair in the copy beats its rival by that much has the full sweep's result, and the few other
+// states are swept again in full.
 type shortlist struct {
 	blocks []block
 	anchor []float64
-	size   float64 // the magnitude of anchor
+	rival  []float64 // by state: bounds the Q at anchor of the pairs that were left out
+	size   float64   // the magnitude of anchor
 	margin float64
 
 	copies []pairCopy // by worker
@@ -35,96 +35,62 @@ const (
 	mostKept = 0.4
 	// A list of nearly one pair a state is the last, so it has longer to repay.
 	mostKeptAtLast, nearlyOne = 0.7, 1.12
-	// A pair of a copy costs as much as this many in tiles.
-	tileGain = 3
-	// Changes shrink at an uneven rate, and a list that is outrun wastes its copy.
-	headroom = 1.25
+	// hopedRate stands in for the rate until two sweeps have shown it.
+	hopedRate = 0.5
 )
 
 func (l *shortlists) observe(change Range) {
-	l.span, l.rate, l.size = change.Span(), change.Span()/l.span, change.Magnitude()
-}
-
-// spare holds the lists of the last solve for a little while, since touching fresh memory costs the next
-// one more than filling it.
-var spare struct {
-	sync.Mutex
-	stack  []*shortlist
-	expiry *time.Timer
-}
-
-const (
-	spareFor = 10 * time.Second
-	// No job's estimate counts the spare lists, so those of a larger model are let go.
-	mostSpareOutcomes = 1 << 24
-)
-
-func takeSpare() (stack []*shortlist) {
-	spare.Lock()
-	defer spare.Unlock()
-	stack, spare.stack = spare.stack, nil
-	return stack
-}
-
-// unused returns a list to fill, with memory that has served at this depth if there is any.
-func (l *shortlists) unused() *shortlist {
-	if cap(l.stack) == 0 {
-		l.stack = takeSpare()
+	if l.rate = change.Span() / l.span; l.span == 0 {
+		l.rate = hopedRate
 	}
-	if depth := len(l.stack); depth < cap(l.stack) && l.stack[:depth+1][depth] != nil {
-		return l.stack[:depth+1][depth]
-	}
-	return new(shortlist)
+	l.span, l.size = change.Span(), change.Magnitude()
 }
 
-// Release gives up the operator's shortlists and cores, for others to use. It stays valid.
-func (o *Operator) Release() {
-	o.loop.Rest()
-	stack := o.shortlists.stack
-	if o.shortlists.stack = nil; cap(stack) == 0 || max(len(o.base.Action), len(o.base.Next)) > mostSpareOutcomes {
+// margin predicts how far a Q that is left out may yet gain on its state's best. If changes go on
+// shrinking at this rate, V drifts by span (rate + rate² + ...). The faster they shrink, the more of that
+// cancels. Too small a margin costs time, never a result.
+func (l *shortlists) margin() float64 {
+	return 1.25 * l.rate * l.rate * l.span * l.rate / (1 - l.rate)
+}
+
+// chooseBlocks sets the pass to read the shortest list, and to fill a shorter one if that promises to pay.
+func (o *Operator) chooseBlocks() {
+	l, p := &o.shortlists, &o.pass
+	p.blocks, p.reading, p.filling = o.base.blocks, nil, nil
+	if o.Soft() || o.base.origin != nil || len(o.base.Action)+len(o.base.Next) < leastWorkToShorten {
 		return
 	}
-	spare.Lock()
-	defer spare.Unlock()
-	if spare.expiry != nil {
-		spare.expiry.Stop()
+	if len(l.stack) > 0 {
+		p.reading = l.stack[len(l.stack)-1]
+		least, greatest := vec.DiffRange(o.liveInput(), p.reading.anchor)
+		p.blocks, p.rise = p.reading.blocks, o.Discount*greatest+o.slack(p.reading.size+Range{least, greatest}.Magnitude())
 	}
-	spare.stack, spare.expiry = stack[:0], time.AfterFunc(spareFor, func() { takeSpare() })
-}
-
-// chooseBlocks returns the shortest list that still holds every best action, and a shorter one to fill
-// during the sweep, if that promises to pay.
-func (o *Operator) chooseBlocks() ([]block, *shortlist) {
-	l := &o.shortlists
-	if o.Soft() || o.base.origin != nil || len(o.base.Action)+len(o.base.Next) < leastWorkToShorten {
-		return o.base.blocks, nil
-	}
-	blocks, room := o.validList()
 	if l.wait > 0 {
 		l.wait--
-		return blocks, nil
+	} else if l.rate > 0 && l.rate < 1 && !math.IsInf(l.size, 0) {
+		p.filling = o.startList(o.Discount * l.margin())
 	}
-	if !(l.rate > 0 && l.rate < 1) || math.IsInf(l.size, 0) {
-		return blocks, nil
-	}
-	// If changes go on shrinking at this rate, V drifts by span (rate + rate² + ...) from here.
-	margin := headroom * o.Discount * l.span * l.rate / (1 - l.rate)
+}
+
+// startList returns an empty list for the pairs within margin, or nil if they are too many.
+func (o *Operator) startList(margin float64) *shortlist {
+	l, blocks, states := &o.shortlists, o.pass.blocks, o.model.States.Count
 	pairs, outcomes, worthwhile := o.forecast(blocks, margin)
 	if !worthwhile {
 		l.wait = int(min(1/(1-l.rate), 64) / 4)
-		return blocks, nil
+		return nil
 	}
 	list := l.unused()
-	list.blocks, list.anchor = huge.Resize(list.blocks, len(blocks)), append(list.anchor[:0], o.liveInput()...)
-	list.copies = huge.Resize(list.copies, len(o.workers))
-	list.size = RangeOf(list.anchor).Magnitude()
-	if list.margin = min(room, margin+1024*o.slack(list.size)); math.IsInf(list.size, 0) {
-		return blocks, nil
+	list.anchor = append(list.anchor[:0], o.liveInput()...)
+	if list.size = RangeOf(list.anchor).Magnitude(); math.IsInf(list.size, 0) {
+		return nil
 	}
+	list.margin = margin + 1024*o.slack(list.size)
+	list.blocks, list.rival, list.copies = huge.Resize(list.blocks, len(blocks)), huge.Resize(list.rival, states), huge.Resize(list.copies, len(o.workers))
 	for i := range list.copies {
-		list.copies[i].reset(o.model.States.Count, pairs, outcomes, len(list.copies))
+		list.copies[i].reset(states, pairs, outcomes, len(list.copies))
 	}
-	return blocks, list
+	return list
 }
 
 // liveInput returns the values that outcomes can lead to.
@@ -135,27 +101,44 @@ func (o *Operator) liveInput() []float64 {
 	return o.pass.in.V[:o.model.States.Count]
 }
 
-// slack is the part of a margin that rounding and ties may use up, among values of the given size.
+// slack is what rounding and ties may add to a Q, among values of the given size.
 func (o *Operator) slack(size float64) float64 {
 	size += o.shortlists.size // one sweep moves V no further than the last did
 	return 16 * (o.Rounding(size) + tie*size)
 }
 
-// validList drops the lists that V has outrun. It returns the shortest that is left, and the part of its
-// margin that is not used up, which is all that a list drawn from it can have.
-func (o *Operator) validList() (blocks []block, room float64) {
-	l := &o.shortlists
-	for len(l.stack) > 0 {
-		list := l.stack[len(l.stack)-1]
-		least, greatest := vec.DiffRange(o.liveInput(), list.anchor)
-		moved := Range{least, greatest}
-		if room := list.margin - o.Discount*moved.Span() - o.slack(list.size+moved.Magnitude()); room > 0 {
-			return list.blocks, room
+// sweepOutrun sweeps in full each run of b's states in which a rival may have caught up with v.
+func (o *Operator) sweepOutrun(w *worker, b *block, v []float64) {
+	const gap = 4 // so many states cost less to sweep than to skip
+	rival, rise := o.pass.reading.rival[b.state:][:len(v)], o.pass.rise
+	for i := 0; i < len(v); i++ {
+		if !(v[i] < rival[i]+rise) {
+			continue
 		}
+		end := i + 1
+		for j := end; j < min(end+gap, len(v)); j++ {
+			if v[j] < rival[j]+rise {
+				end = j + 1
+			}
+		}
+		run := block{Stage: o.base.Stage, lo: b.state + i, hi: b.state + end, state: b.state + i}
+		o.reduceBlock(w, &run)
+		w.redone += run.work()
+		i = end
+	}
+}
+
+// reviewLists keeps the list that the sweep filled or, if the one that it read was outrun too often for
+// its work, drops both.
+func (o *Operator) reviewLists(work, redone int) {
+	switch l := &o.shortlists; {
+	case 2*redone > work:
 		l.stack, l.rest = l.stack[:len(l.stack)-1], 2*l.rest+1
 		l.wait = l.rest
+	case o.pass.filling != nil:
+		o.pass.filling.join()
+		l.stack = append(l.stack, o.pass.filling)
 	}
-	return o.base.blocks, math.Inf(1)
 }
 
 // forecast samples blocks to tell how many pairs are within margin of their state's best, how many
@@ -187,12 +170,8 @@ func (o *Operator) forecast(blocks []block, margin float64) (pairs, outcomes int
 		kept < mostKept*all || kept < mostKeptAtLast*all && kept <= nearlyOne*states
 }
 
-// keepShortlist joins the blocks of the list that the sweep filled, now that they are small.
-func (o *Operator) keepShortlist() {
-	list := o.pass.shortlist
-	if list == nil {
-		return
-	}
+// join merges the list's blocks, now that they are small.
+func (list *shortlist) join() {
 	joined := list.blocks[:1]
 	for _, b := range list.blocks[1:] {
 		last := &joined[len(joined)-1]
@@ -203,5 +182,4 @@ func (o *Operator) keepShortlist() {
 		}
 	}
 	list.blocks = joined
-	o.shortlists.stack = append(o.shortlists.stack, list)
 }

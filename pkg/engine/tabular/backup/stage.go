@@ -1,9 +1,9 @@
 package backup
 
 import (
+	"context"
 	"math"
 	"sort"
-	"sync/atomic"
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
@@ -16,7 +16,6 @@ type stage struct {
 	*mdp.Stage
 	blocks  []block
 	derived bool
-	tiled   bool // most of its blocks are
 
 	// weight stands in for Prob: p e^(λ(bonus - origin)) for Exponential, bonus + (log p)/λ for Best.
 	weight []float64
@@ -66,6 +65,16 @@ func cut(n int, full func(lo, hi int) bool) []int {
 	return cuts
 }
 
+// work counts the pairs and outcomes of b, at what they cost.
+func (b *block) work() int {
+	lo, hi := b.First[b.lo], b.First[b.hi]
+	read := int(hi-lo) + b.ownOutcomes(lo, hi)
+	if b.tiles != nil {
+		return read / tileGain
+	}
+	return read
+}
+
 // rows returns the rows of g from lo on.
 func rows(g *mdp.Stage, lo int) vec.Rows {
 	return vec.Rows{Start: g.Start[lo:], Column: g.Next, Weight: g.Prob}
@@ -102,16 +111,13 @@ func (o *Operator) derive(g *stage) {
 	if o.Prior != nil {
 		o.spreadPrior(g)
 	}
-	if o.Tile && g == o.base && g.Row == nil && o.Outcomes != Best && g.origin == nil {
-		o.tile(g)
-	}
 	g.derived = o.pass.ctx.Err() == nil
 }
 
-// each is par.For for as long as the sweep's context lasts.
-func (o *Operator) each(n, grain int, body func(w *worker, lo, hi int)) {
+// each is par.For for as long as ctx lasts.
+func (o *Operator) each(ctx context.Context, n, grain int, body func(w *worker, lo, hi int)) {
 	par.For(n, grain, func(worker, lo, hi int) {
-		if o.pass.ctx.Err() == nil {
+		if ctx.Err() == nil {
 			body(&o.workers[worker], lo, hi)
 		}
 	})
@@ -121,25 +127,9 @@ func (o *Operator) each(n, grain int, body func(w *worker, lo, hi int)) {
 	}
 }
 
-// tile gives tiles to each run of blocks, for as long as its patterns repeat enough to stay in the cache.
-func (o *Operator) tile(g *stage) {
-	const run, mostBytes = 32, 64 << 10
-	var tiled atomic.Int64
-	o.each(len(g.blocks), run, func(_ *worker, lo, hi int) {
-		var tiler vec.Tiler
-		for i := lo; i < hi && tiler.Bytes() < mostBytes; i++ {
-			b := &g.blocks[i]
-			if b.tiles = tiler.Tile(rows(g.Stage, int(g.First[b.lo])), int(g.First[b.hi]-g.First[b.lo])); b.tiles != nil {
-				tiled.Add(1)
-			}
-		}
-	})
-	g.tiled = 2*int(tiled.Load()) > len(g.blocks)
-}
-
 func (o *Operator) scoreOutcomes(g *stage) {
 	g.weight = huge.Make[float64](len(g.Prob))
-	o.each(len(g.Prob), blockOutcomes, func(w *worker, lo, hi int) {
+	o.each(o.pass.ctx, len(g.Prob), blockOutcomes, func(w *worker, lo, hi int) {
 		vec.Log(g.weight[lo:hi], g.Prob[lo:hi])
 		for k := lo; k < hi; k++ {
 			g.weight[k] /= o.Lambda
@@ -154,7 +144,7 @@ func (o *Operator) scoreOutcomes(g *stage) {
 func (o *Operator) tiltOutcomes(g *stage) {
 	n := len(g.Start) - 1
 	g.weight, g.origin, g.excess = huge.Make[float64](len(g.Prob)), make([]float64, n), make([]float64, n)
-	o.each(n, blockPairs, func(_ *worker, lo, hi int) {
+	o.each(o.pass.ctx, n, blockPairs, func(_ *worker, lo, hi int) {
 		for row := lo; row < hi; row++ {
 			from, to := g.Start[row], g.Start[row+1]
 			least, greatest := vec.Range(g.Bonus[from:to])
@@ -178,7 +168,7 @@ func (o *Operator) tiltOutcomes(g *stage) {
 func (o *Operator) spreadPrior(g *stage) {
 	g.prior = huge.Make[float64](len(g.Action))
 	actions := o.model.Actions.Count
-	o.each(len(g.First)-1, blockPairs, func(w *worker, lo, hi int) {
+	o.each(o.pass.ctx, len(g.First)-1, blockPairs, func(w *worker, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			weights := o.Prior
 			if len(weights) > actions {

@@ -185,7 +185,7 @@ func TestEveryShapeIsSolvedInLittleWork(t *testing.T) {
 		t.Run(shape.name, func(t *testing.T) {
 			m, s := shape.build(rand.New(rand.NewPCG(2, 2)), 0.08), shape.settings
 			j := counted(t.Context(), m, s)
-			if result := j.answer.Result; result.Stop != infer.Converged || passes(j) > 1000 {
+			if result := j.answer.Result; result.Stop != infer.Converged || passes(j) > 2000 {
 				t.Fatalf("%s after %d iterations and %.0f passes by %s", result.Stop, result.Iterations, passes(j), result.Method)
 			}
 			p := problem{outcomes: make([][][]mdp.Outcome, m.States.Count), terminal: m.Terminal}

@@ -28,7 +28,7 @@ func (it *iteration) finishEarning() *float64 {
 	defer it.op.Release()
 	ahead, v := it.op.Discount/(1-it.op.Discount), it.answer.V
 	for range affordableSweeps {
-		change := it.backUp(it.tv, v)
+		change := it.backUp(it.tv, v, nil)
 		size := magnitude(it.earned)
 		if ahead*change.Earned.Span()+2*(1+ahead)*it.op.Rounding(size) <= it.settings.Tolerance {
 			return new(expectation.Reduce(it.model.Initial, it.earned) + ahead*(change.Earned.Min+change.Earned.Max)/2)

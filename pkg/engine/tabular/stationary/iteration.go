@@ -34,6 +34,7 @@ type iteration struct {
 
 	earned, spare []float64 // unless nil, the expected return of a soft rule's policy rides along with v
 
+	sweepWork int       // of the last sweep
 	residuals []float64 // of each sweep
 	best      float64   // the last residual that halved the one before it
 	stalled   int       // sweeps since
@@ -73,18 +74,18 @@ func (it *iteration) centre() {
 	}
 }
 
-// backUp sets out = T in, and brings choice and earned up to date if they are kept.
-func (it *iteration) backUp(out, in []float64) backup.Change {
-	change, _ := it.op.Sweep(it.meter.Context(), 0, backup.Values{V: out, Earned: it.spare}, backup.Values{V: in, Earned: it.earned}, it.choice)
+// backUp sets out = T in, and brings choice and earned up to date unless they are nil.
+func (it *iteration) backUp(out, in []float64, choice []int32) backup.Change {
+	change, _ := it.op.Sweep(it.meter.Context(), 0, backup.Values{V: out, Earned: it.spare}, backup.Values{V: in, Earned: it.earned}, choice)
 	it.meter.Check()
 	it.meter.Spend(change.Work)
-	it.earned, it.spare, it.chosen = it.spare, it.earned, it.choice != nil
+	it.earned, it.spare, it.chosen, it.sweepWork = it.spare, it.earned, choice != nil, max(change.Work, 1)
 	return change
 }
 
 // sweep sets tv = T v.
 func (it *iteration) sweep() {
-	change := it.backUp(it.tv, it.v)
+	change := it.backUp(it.tv, it.v, it.choice)
 	if it.change = change.V; it.bonus != 0 {
 		it.change.Min, it.change.Max = vec.DiffRange(it.tv[:it.states()], it.v) // the done state gets no bonus
 	}
@@ -169,7 +170,7 @@ func (it *iteration) slow(goal float64) bool {
 func (it *iteration) greedy() []int32 {
 	if !it.chosen {
 		it.choice = make([]int32, it.states())
-		it.backUp(it.tv, it.v)
+		it.backUp(it.tv, it.v, it.choice)
 	}
 	return it.choice
 }

@@ -30,7 +30,7 @@ type newton struct {
 
 const (
 	// forcing is the share of the residual that a step may leave, while the policy is still changing.
-	forcing = 0.05
+	forcing = 0.1
 	// longestStep is the most that a step may move the values with discount 1, as a multiple of their size.
 	longestStep = 4
 	// Elimination does not mind a small leak, while a large one lets news travel only so far along a chain.
@@ -70,10 +70,30 @@ func (it *iteration) improve(goal float64) {
 	}
 	it.newton.solver.Compact = it.newton.rough && it.op.Discount == 1
 	it.newton.solver.Rough = it.roughWillDo()
+	before := it.meter.Work
 	it.correct(target)
 	if it.op.Lambda < 0 && it.stalled > 2 {
 		it.answerNature(target)
 	}
+	if len(it.model.Base.Action) > it.states() && (it.op.Discount < 1 || it.op.Neutral()) {
+		it.lookAhead(int(it.meter.Work-before)/it.sweepWork, goal)
+	}
+}
+
+// lookAhead follows a step with plain sweeps that read as much as it did. A greedy policy sees one move ahead, so a better route
+// spreads by one state at each step; after n sweeps it sees n further.
+func (it *iteration) lookAhead(sweeps int, goal float64) {
+	const leastToTile = 8
+	if sweeps >= leastToTile {
+		it.op.Tile(it.meter.Context())
+	}
+	for range sweeps {
+		it.change = it.backUp(it.tv, it.v, nil).V
+		if it.v, it.tv = it.tv, it.v; it.residual() <= max(goal, it.noise) {
+			break
+		}
+	}
+	it.centre()
 }
 
 // roughWillDo reports whether to take a step of modified policy iteration. In a compact model its few
