@@ -101,11 +101,14 @@ func (o *Operator) Sweep(ctx context.Context, t int, out, in Values, choice []in
 		o.workers[i].change, o.workers[i].redone = noChange, 0
 	}
 	o.chooseBlocks()
-	o.sweepStage(o.base)
+	work := o.sweepStage(o.base)
 	if ctx.Err() != nil {
 		return Change{}, false
 	}
-	work, redone := o.work()
+	redone := 0
+	for i := range o.workers {
+		redone += o.workers[i].redone
+	}
 	o.reviewLists(work, redone)
 
 	change := noChange
@@ -125,23 +128,6 @@ func (o *Operator) Sweep(ctx context.Context, t int, out, in Values, choice []in
 	return change, ctx.Err() == nil
 }
 
-// work counts what the sweep has read of the base stage or its shortlist, and what it had to read again.
-func (o *Operator) work() (total, redone int) {
-	for i := range o.workers {
-		redone += o.workers[i].redone
-	}
-	if o.pass.input.zero {
-		return len(o.base.Action), redone
-	}
-	for i := range o.pass.blocks {
-		total += o.pass.blocks[i].work()
-	}
-	if o.base.Row != nil {
-		total += len(o.base.Next)
-	}
-	return total, redone
-}
-
 // closeDone writes the extra state.
 func (o *Operator) closeDone(change *Change) {
 	out, done := o.pass.out, o.model.States.Count
@@ -157,16 +143,34 @@ func (o *Operator) closeDone(change *Change) {
 	}
 }
 
-func (o *Operator) sweepStage(g *stage) {
-	o.pass.stage = g
-	if g.Row != nil {
-		o.loop.Run(len(g.rowCuts)-1, 1, o.bodies.rows)
+// sweepStage sweeps the pass's blocks, which are those of g or its shortlist, and returns the work of that.
+func (o *Operator) sweepStage(g *stage) (work int) {
+	p := &o.pass
+	p.stage = g
+	if p.input.zero {
+		work = len(g.Action)
+	} else {
+		for i := range p.blocks {
+			work += p.blocks[i].work()
+		}
 	}
-	o.loop.Run(len(o.pass.blocks), blocksPerChunk(len(o.pass.blocks)), o.bodies.blocks)
+	shared := 0
+	if runs := len(g.rowCuts) - 1; g.Row != nil {
+		shared = len(g.Next)
+		o.loop.Run(runs, grain(runs, shared), o.bodies.rows)
+	}
+	o.loop.Run(len(p.blocks), grain(len(p.blocks), work), o.bodies.blocks)
+	return work + shared
 }
 
-// blocksPerChunk gives each core long runs of memory to stream, yet enough chunks to share out evenly.
-func blocksPerChunk(blocks int) int { return min(1+blocks/32, 16) }
+// grain gives each core long runs of memory to stream, yet enough chunks to share out evenly.
+func grain(blocks, work int) int {
+	const leastShared = 50_000 // less is done before another core has woken and fetched it
+	if work < leastShared {
+		return max(blocks, 1)
+	}
+	return min(1+blocks/32, 16)
+}
 
 func (c *Change) measure(out, in Values, lo, hi int) {
 	c.V.widen(vec.DiffRange(out.V[lo:hi], in.V[lo:hi]))

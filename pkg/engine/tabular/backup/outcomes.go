@@ -85,12 +85,12 @@ func (o *Operator) fillInput(_, lo, hi int) {
 	}
 }
 
-func (o *Operator) reduceSharedRows(worker, lo, _ int) {
-	g := o.pass.stage
-	from, to := g.rowCuts[lo], g.rowCuts[lo+1]
-	if o.pass.ctx.Err() == nil {
-		zeros := o.workers[worker].zeros(to - from)
-		o.reduceRows(&o.workers[worker], &block{Stage: g.Stage}, from, g.rowValue[from:to], g.rowEarned[from:to], zeros, zeros)
+func (o *Operator) reduceSharedRows(worker, lo, hi int) {
+	g, w := o.pass.stage, &o.workers[worker]
+	for run := lo; run < hi && o.pass.ctx.Err() == nil; run++ {
+		from, to := g.rowCuts[run], g.rowCuts[run+1]
+		zeros := w.zeros(to - from)
+		o.reduceRows(w, &block{Stage: g.Stage}, from, g.rowValue[from:to], g.rowEarned[from:to], zeros, zeros)
 	}
 }
 

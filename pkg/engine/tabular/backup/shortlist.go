@@ -36,7 +36,7 @@ const (
 	// A list of nearly one pair a state is the last, so it has longer to repay.
 	mostKeptAtLast, nearlyOne = 0.7, 1.12
 	// hopedRate stands in for the rate until two sweeps have shown it.
-	hopedRate = 0.5
+	hopedRate = 0.38
 )
 
 func (l *shortlists) observe(change Range) {
@@ -50,7 +50,7 @@ func (l *shortlists) observe(change Range) {
 // shrinking at this rate, V drifts by span (rate + rate² + ...). The faster they shrink, the more of that
 // cancels. Too small a margin costs time, never a result.
 func (l *shortlists) margin() float64 {
-	return 1.25 * l.rate * l.rate * l.span * l.rate / (1 - l.rate)
+	return 1.25 * l.rate * l.span * l.rate / (1 - l.rate)
 }
 
 // chooseBlocks sets the pass to read the shortest list, and to fill a shorter one if that promises to pay.

@@ -150,6 +150,8 @@ func (it *iteration) advance(goal float64) {
 const (
 	trialSweeps      = 3
 	affordableSweeps = 60
+	// One step of Newton's method costs about this many passes over a policy's rows. The trial may take as long.
+	stepPasses = 20
 )
 
 // slow reports whether value iteration should give way.
@@ -158,7 +160,7 @@ func (it *iteration) slow(goal float64) bool {
 	switch {
 	case it.states() <= exactStates:
 		return true
-	case last+1 < trialSweeps:
+	case last+1 < max(trialSweeps, int(stepPasses*it.model.Base.Survey().LongestRows)/it.sweepWork):
 		return false
 	}
 	window := max(2, last/3)
