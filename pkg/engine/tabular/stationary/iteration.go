@@ -156,11 +156,11 @@ const (
 
 // slow reports whether value iteration should give way.
 func (it *iteration) slow(goal float64) bool {
-	last := len(it.residuals) - 1
+	g, last := it.model.Base, len(it.residuals)-1
 	switch {
 	case it.states() <= exactStates:
 		return true
-	case last+1 < max(trialSweeps, int(stepPasses*it.model.Base.Survey().LongestRows)/it.sweepWork):
+	case last+1 < max(trialSweeps, int(stepPasses*g.Survey().LongestRows)/(len(g.Action)+len(g.Next)+1)):
 		return false
 	}
 	window := max(2, last/3)
