@@ -47,13 +47,17 @@ func mean(p, x []float64) float64 {
 	if half := len(p) / 2; len(p) > sumBlock {
 		return mean(p[:half], x[:half]) + mean(p[half:], x[half:])
 	}
-	sum := floats.Dot(p, x[:len(p)])
-	if math.IsNaN(sum) { // an infinite worth may have no chance
-		sum = 0
-		for i, prob := range p {
-			if prob > 0 {
-				sum += prob * x[i]
-			}
+	if sum := floats.Dot(p, x[:len(p)]); !math.IsNaN(sum) {
+		return sum
+	}
+	return dotPossible(p, x)
+}
+
+// dotPossible returns Σ p x over the outcomes that have a chance, since another's x may be infinite.
+func dotPossible(p, x []float64) (sum float64) {
+	for i, prob := range p {
+		if prob > 0 {
+			sum += prob * x[i]
 		}
 	}
 	return sum
@@ -62,11 +66,10 @@ func mean(p, x []float64) float64 {
 // certaintyEquivalent returns (1/λ) log Σ p e^(λx).
 func (r *Rule) certaintyEquivalent(p, x []float64) float64 {
 	worths := possible(p, x)
-	origin, nearOne := centre(r.Lambda, worths.Min, worths.Max)
+	origin, nearOne := r.centreOn(worths)
 	if math.IsInf(origin, 0) || worths.Min == worths.Max {
 		return origin
 	}
-	nearOne = nearOne && math.Abs(r.Lambda)*worths.Magnitude() < 0.25 // else an error of 1e-16/|λ| is lost in rounding
 	sum := r.meanExp(p, x, origin, nearOne)
 	if nearOne {
 		return origin + math.Log1p(sum)/r.Lambda
@@ -107,6 +110,13 @@ func centre(lambda, least, greatest float64) (origin float64, nearOne bool) {
 	return least, false
 }
 
+// centreOn is centre, but prefers the quicker plain exponential where its error of 1e-16/|λ| is lost in
+// the rounding of the worths.
+func (r *Rule) centreOn(worths Range) (origin float64, nearOne bool) {
+	origin, nearOne = centre(r.Lambda, worths.Min, worths.Max)
+	return origin, nearOne && math.Abs(r.Lambda)*worths.Magnitude() < 0.25
+}
+
 // meanExp returns Σ p e^(λ(x - origin)), less 1 if nearOne.
 func (r *Rule) meanExp(p, x []float64, origin float64, nearOne bool) float64 {
 	if half := (len(p)/batch + 1) / 2 * batch; len(p) > batch {
@@ -118,7 +128,7 @@ func (r *Rule) meanExp(p, x []float64, origin float64, nearOne bool) float64 {
 		terms[i] = r.Lambda * (x[i] - origin)
 	}
 	exponentiate(terms, nearOne)
-	return mean(p, terms)
+	return dotPossible(p, terms)
 }
 
 // exponentiate replaces each x by e^x, less 1 if nearOne.
@@ -167,8 +177,7 @@ func (r *Rule) Tilt(q, p, x []float64) {
 			return
 		}
 	case Exponential:
-		worths := possible(p, x)
-		if origin, _ := centre(r.Lambda, worths.Min, worths.Max); !math.IsInf(origin, 0) {
+		if origin, _ := r.centreOn(possible(p, x)); !math.IsInf(origin, 0) {
 			softmax(q, r.logTerms(q, p, x, origin), 1)
 			return
 		}

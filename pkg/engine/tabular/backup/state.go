@@ -18,8 +18,8 @@ type State struct {
 	Rule
 	Model *mdp.Tabular
 
-	q, x []float64
-	_    [64]byte // keeps two workers off one cache line
+	q, x, totals []float64
+	_            [64]byte // keeps two workers off one cache line
 }
 
 // States returns a State for each worker of a parallel loop.
@@ -30,8 +30,12 @@ func States(m *mdp.Tabular, rule Rule) []State {
 // Worths returns r + γ v(s') for each outcome of a pair of g.
 func (b *State) Worths(g *mdp.Stage, pair int, v []float64) []float64 {
 	lo, hi := g.Outcomes(pair)
+	return b.worths(g, g.Reward[pair], lo, hi, v)
+}
+
+func (b *State) worths(g *mdp.Stage, reward float64, lo, hi int, v []float64) []float64 {
 	b.x = huge.Resize(b.x, hi-lo)
-	x, reward, discount := b.x, g.Reward[pair], b.Discount
+	x, discount := b.x, b.Discount
 	for i, next := range g.Next[lo:hi] {
 		x[i] = reward + discount*v[next]
 	}
@@ -58,15 +62,44 @@ func (b *State) Q(g *mdp.Stage, pair int, v []float64) (q float64) {
 // Qs returns the values of the pairs of g from lo to hi-1.
 func (b *State) Qs(g *mdp.Stage, lo, hi int, v []float64) []float64 {
 	b.q = huge.Resize(b.q, hi-lo)
-	if b.Outcomes == Mean && g.Row == nil {
+	switch {
+	case g.Row != nil:
+	case b.Outcomes == Mean:
 		if rows(g, lo).Sums(b.q, g.Mean[lo:], b.Discount, v); !slices.ContainsFunc(b.q, math.IsNaN) {
 			return b.q
 		}
+	case b.Outcomes == Exponential && b.Soft() && b.exponentiateTogether(g, lo, hi, v): // ties need each pair's own origin
+		return b.q
 	}
 	for i := range b.q {
 		b.q[i] = b.Q(g, lo+i, v)
 	}
 	return b.q
+}
+
+// exponentiateTogether sets b.q with one origin for all the pairs, and so one batch of exponentials and one
+// of logarithms. It reports false if that would lose digits.
+func (b *State) exponentiateTogether(g *mdp.Stage, lo, hi int, v []float64) bool {
+	from, to := g.Start[lo], g.Start[hi]
+	x := b.worths(g, 0, int(from), int(to), v)
+	origin, nearOne := b.centreOn(RangeOf(x))
+	if nearOne || math.IsInf(origin, 0) {
+		return false
+	}
+	for i := range x {
+		x[i] = b.Lambda * (x[i] - origin)
+	}
+	vec.Exp(x, x)
+	b.totals = huge.Resize(b.totals, len(b.q))
+	vec.Segments(g.Start[lo:hi+1]).Sums(b.totals, b.q, g.Prob[from:], x)
+	vec.Log(b.q, b.q)
+	for i, log := range b.q {
+		if !(log >= logLeastSum) {
+			return false
+		}
+		b.q[i] = g.Reward[lo+i] + origin + log/b.Lambda
+	}
+	return true
 }
 
 // Expect returns the expected reward of a pair of g plus discount times the expected v that follows.

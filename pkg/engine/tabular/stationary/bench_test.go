@@ -81,13 +81,14 @@ func shapes() []shape {
 		{"ladder-total", planning(1), sized(ladder, 100_000)},
 		{"periodic-average", averaging(), seededSized(periodic)},
 		{"multichain-average", averaging(), seededSized(multichain)},
+		{"meadow-average", averaging(), seededSized(meadow)},
 	}
 }
 
 // counted solves m, without evaluating the policy, and returns the job with its count of work.
-func counted(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *job {
+func counted(ctx context.Context, m *mdp.Tabular, s *infer.Settings, warm []float64) *job {
 	j := newJob(meter.New(ctx), m, s, backup.RuleFor(m, s))
-	j.run(func() { j.solve(m, nil) })
+	j.run(func() { j.solve(m, warm) })
 	return j
 }
 
@@ -97,15 +98,13 @@ func passes(j *job) float64 {
 }
 
 func BenchmarkSolve(b *testing.B) {
-	// The meadow takes a step of policy iteration for each few cells that the best spot's pull spreads.
-	slow := shape{"meadow-average", averaging(), func(rng *rand.Rand, _ float64) *mdp.Tabular { return meadow(rng, 20_000) }}
-	for _, shape := range append(shapes(), slow) {
+	for _, shape := range shapes() {
 		b.Run(shape.name, func(b *testing.B) {
 			m := shape.build(rand.New(rand.NewPCG(1, 1)), 1)
 			b.ReportAllocs()
 			var j *job
 			for b.Loop() {
-				j = counted(b.Context(), m, shape.settings)
+				j = counted(b.Context(), m, shape.settings, nil)
 			}
 			b.ReportMetric(passes(j), "passes")
 			b.ReportMetric(float64(j.answer.Result.Iterations), "iterations")

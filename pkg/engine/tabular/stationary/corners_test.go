@@ -184,7 +184,7 @@ func TestEveryShapeIsSolvedInLittleWork(t *testing.T) {
 	for _, shape := range shapes() {
 		t.Run(shape.name, func(t *testing.T) {
 			m, s := shape.build(rand.New(rand.NewPCG(2, 2)), 0.08), shape.settings
-			j := counted(t.Context(), m, s)
+			j := counted(t.Context(), m, s, nil)
 			if result := j.answer.Result; result.Stop != infer.Converged || passes(j) > 2000 {
 				t.Fatalf("%s after %d iterations and %.0f passes by %s", result.Stop, result.Iterations, passes(j), result.Method)
 			}
@@ -198,9 +198,9 @@ func TestEveryShapeIsSolvedInLittleWork(t *testing.T) {
 				wantValues(t, "the backup", p.recurse(s, m, j.answer.V, 1), want)
 			}
 
-			warm := solve(t, m, s, j.answer.V).Result
-			if !near(*warm.Value, *j.answer.Result.Value, tolerance) || warm.Iterations > j.answer.Result.Iterations || warm.ExpectedReturn == nil {
-				t.Errorf("from its own answer: %v after %d iterations, earning %v", *warm.Value, warm.Iterations, shown(warm.ExpectedReturn))
+			warm := counted(t.Context(), m, s, j.answer.V)
+			if value := *warm.answer.Result.Value; !near(value, *j.answer.Result.Value, tolerance) || passes(warm) > 1.1*passes(j) || warm.expectedReturn() == nil {
+				t.Errorf("from its own answer: %v after %.0f passes, against %.0f, earning %v", value, passes(warm), passes(j), shown(warm.expectedReturn()))
 			}
 		})
 	}

@@ -77,7 +77,7 @@ func TestEntropyOfAVeryLongEpisode(t *testing.T) {
 func TestMaxEntOnIceIsSolvedOrUnbounded(t *testing.T) {
 	seeded(t, 6, func(t *testing.T, rng *rand.Rand) {
 		m, s := lake(rng, 16, 0.1), kind(infer.MaxEnt, 0.1, 1)
-		j := counted(t.Context(), m, s)
+		j := counted(t.Context(), m, s, nil)
 		switch result := j.answer.Result; {
 		case result.Stop == infer.Unbounded:
 		case result.Stop != infer.Converged || j.upper-j.lower > coarsestFloor*j.lower:
