@@ -3,7 +3,8 @@
 Ours is the wall time from submitting a job over HTTP, with default settings, to holding V as an array. A peer's is
 one call in this process, compiled and with its model built. Each figure is a median, and the discount changes a
 little each time, so that no cache helps. Every answer must be within 1e-5, relative to max(1, |V|), of the first
-peer's. "Passes" is our time over that of reading the model's arrays once on all cores.
+peer's. "First" is our first solve of the model, which finds no memory to reuse. "Passes" is our time over that of
+reading the model's arrays once on all cores.
 """
 
 import argparse
@@ -128,10 +129,11 @@ def measure(server: Server, name: str, args: argparse.Namespace) -> float:
             if not np.all(abs(v - reference) <= 1e-5 * np.maximum(1, abs(reference))):
                 raise SystemExit(f"{name}: {who} disagrees with the reference")
             seconds[who].append(elapsed)
+    first = seconds["ours"][0]
     ours = statistics.median(seconds.pop("ours"))
     best, peer = min((statistics.median(times), who) for who, times in seconds.items())
     passes = ours / streaming_seconds(stored["bytes"])
-    row(name, f"{stored['outcomes']:,}", peer, 1e3 * best, 1e3 * ours, best / ours, passes)
+    row(name, f"{stored['outcomes']:,}", peer, 1e3 * best, 1e3 * ours, best / ours, 1e3 * first, passes)
     return best / ours
 
 
@@ -144,7 +146,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    header("Workload", "Outcomes", "Fastest peer", "Peer, ms", "Ours, ms", "Ratio", "Passes")
+    header("Workload", "Outcomes", "Fastest peer", "Peer, ms", "Ours, ms", "Ratio", "First, ms", "Passes")
     with (
         tempfile.TemporaryDirectory() as folder,
         running(build("server", Path(folder)), Path(folder, "data")) as server,
