@@ -62,6 +62,7 @@ type pass struct {
 	choice           []int32
 	stage            *stage
 	blocks           []block
+	grain            int        // so many consecutive blocks go to one worker
 	reading, filling *shortlist // either may be nil
 	rise             float64    // the most that a Q can have risen since the anchor of reading
 	input            input
@@ -125,6 +126,7 @@ func (o *Operator) Sweep(ctx context.Context, t int, out, in Values, choice []in
 	o.closeDone(&change)
 	change.Work = work + redone
 	o.shortlists.observe(change.V)
+	o.untileIfInfinite(change)
 	return change, ctx.Err() == nil
 }
 
@@ -159,7 +161,8 @@ func (o *Operator) sweepStage(g *stage) (work int) {
 		shared = len(g.Next)
 		o.loop.Run(runs, grain(runs, shared), o.bodies.rows)
 	}
-	o.loop.Run(len(p.blocks), grain(len(p.blocks), work), o.bodies.blocks)
+	p.grain = grain(len(p.blocks), work)
+	o.loop.Run(len(p.blocks), p.grain, o.bodies.blocks)
 	return work + shared
 }
 

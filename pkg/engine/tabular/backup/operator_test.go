@@ -1,7 +1,9 @@
 package backup
 
 import (
+	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -9,20 +11,7 @@ import (
 )
 
 func randomModel(t *testing.T, successors int) *mdp.Tabular {
-	const states, actions = 1000, 12
-	rng := rand.New(rand.NewPCG(1, 2))
-	var outcomes []mdp.Outcome
-	for pair := range states * actions {
-		reward := rng.Float64()
-		for range successors {
-			outcomes = append(outcomes, mdp.Outcome{State: pair / actions, Action: pair % actions, Next: rng.IntN(states), Prob: 1 / float64(successors), Reward: reward})
-		}
-	}
-	m, err := mdp.FromOutcomes(mdp.Tabular{}, outcomes)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m
+	return shape{states: 1000, actions: 12, successors: successors}.build(t, rand.New(rand.NewPCG(1, 2)))
 }
 
 func values(m *mdp.Tabular) Values { return Values{V: make([]float64, m.States.Count+1)} }
@@ -75,5 +64,84 @@ func TestASweepAllocatesNothing(t *testing.T) {
 		if n := testing.AllocsPerRun(10, sweep); n > 0 {
 			t.Errorf("%+v: %v allocations", rule, n)
 		}
+	}
+}
+
+func withEarned(m *mdp.Tabular) Values { return Values{V: values(m).V, Earned: values(m).V} }
+
+func near(got, want float64) bool {
+	return got == want || math.Abs(got-want) <= 1e-11*max(1, math.Abs(want))
+}
+
+func TestSweepsAgreeWithThePlainRecursion(t *testing.T) {
+	deepest, outrun, tiled := 0, false, false
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 3))
+		sh, rule := randomShape(rng), randomRule(rng)
+		m := sh.build(t, rng)
+		o, in, out, choice := New(m, rule), withEarned(m), withEarned(m), make([]int32, sh.states)
+		o.Strict = rng.IntN(2) == 0
+		for step, tileAt := 0, rng.IntN(8); step < 24; step++ {
+			if step == tileAt {
+				o.Tile(t.Context())
+			}
+			if rng.IntN(8) == 0 {
+				in.V[rng.IntN(sh.states)] += rng.NormFloat64() * math.Pow10(rng.IntN(4)-1)
+			}
+			o.Sweep(t.Context(), step, out, in, choice)
+			for s, pair := range choice {
+				if v, earned, q := plainBackup(m, rule, step, s, in, int(pair)); !near(out.V[s], v) || !near(q, v) || !near(out.Earned[s], earned) {
+					t.Fatalf("seed %d, step %d, state %d: V is %v and its pair's Q %v, want %v; it earns %v, want %v\n%+v\n%+v",
+						seed, step, s, out.V[s], q, v, out.Earned[s], earned, sh, rule)
+				}
+			}
+			deepest, outrun, tiled = max(deepest, len(o.shortlists.stack)), outrun || o.workers[0].redone > 0, tiled || o.tiled
+			in, out = out, in
+		}
+		o.Release()
+	}
+	if deepest < 2 || !outrun || !tiled {
+		t.Errorf("the models missed something: %d lists deep, outrun %v, tiled %v", deepest, outrun, tiled)
+	}
+}
+
+// Solvers choose their methods by the work that sweeps report, so that must not vary either.
+func TestThreadsChangeNeitherValuesNorWork(t *testing.T) {
+	for seed := range uint64(4) {
+		m := shape{states: 6000, actions: 24, successors: 1 + int(seed), ring: seed < 3, shared: seed == 3}.build(t, rand.New(rand.NewPCG(seed, 4)))
+		sweepOn := func(threads int) (v []float64, work []int) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
+			o, in, out := New(m, Rule{Discount: 0.95}), values(m), values(m)
+			o.Tile(t.Context())
+			for range 40 {
+				change, _ := o.Sweep(t.Context(), 0, out, in, nil)
+				in, out, work = out, in, append(work, change.Work)
+			}
+			return in.V, work
+		}
+		wantV, wantWork := sweepOn(1)
+		if v, work := sweepOn(8); !slices.Equal(v, wantV) || !slices.Equal(work, wantWork) {
+			t.Errorf("seed %d: the same values: %v; work %v, want %v", seed, slices.Equal(v, wantV), work, wantWork)
+		}
+	}
+}
+
+func TestAnOverflowDoesNotSpreadThroughTiles(t *testing.T) {
+	m := shape{states: 1000, actions: 4, successors: 3, ring: true}.build(t, rand.New(rand.NewPCG(1, 5)))
+	for pair := m.Base.First[500]; pair < m.Base.First[504]; pair++ {
+		m.Base.Mean[pair] = -math.MaxFloat64
+	}
+	o, in, out := New(m, Rule{Discount: 1}), withEarned(m), withEarned(m)
+	if o.Tile(t.Context()); !o.tiled {
+		t.Fatal("the ring was not tiled")
+	}
+	for step := range 4 {
+		o.Sweep(t.Context(), step, out, in, nil)
+		for s := range m.States.Count {
+			if want, _, _ := plainBackup(m, o.Rule, step, s, in, int(m.Base.First[s])); !near(out.V[s], want) {
+				t.Fatalf("step %d: state %d is worth %v, want %v", step, s, out.V[s], want)
+			}
+		}
+		in, out = out, in
 	}
 }

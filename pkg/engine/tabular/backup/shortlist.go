@@ -136,7 +136,7 @@ func (o *Operator) reviewLists(work, redone int) {
 		l.stack, l.rest = l.stack[:len(l.stack)-1], 2*l.rest+1
 		l.wait = l.rest
 	case o.pass.filling != nil:
-		o.pass.filling.join()
+		o.pass.filling.join(o.pass.grain)
 		l.stack = append(l.stack, o.pass.filling)
 	}
 }
@@ -170,13 +170,13 @@ func (o *Operator) forecast(blocks []block, margin float64) (pairs, outcomes int
 		kept < mostKept*all || kept < mostKeptAtLast*all && kept <= nearlyOne*states
 }
 
-// join merges the list's blocks, now that they are small.
-func (list *shortlist) join() {
-	joined := list.blocks[:1]
-	for _, b := range list.blocks[1:] {
-		last := &joined[len(joined)-1]
-		if from, to := last.First[last.lo], b.First[b.hi]; last.Stage == b.Stage && last.hi == b.lo && last.state+last.hi-last.lo == b.state && last.fits(from, to) {
-			last.hi = b.hi
+// join merges the list's blocks, now that they are small, within each run of grain. Two runs may lie side by
+// side as well, but only by the luck of which worker copied them, and later sweeps must not depend on that.
+func (list *shortlist) join(grain int) {
+	joined := list.blocks[:0]
+	for i, b := range list.blocks {
+		if last := len(joined) - 1; i%grain != 0 && b.fits(b.First[joined[last].lo], b.First[b.hi]) {
+			joined[last].hi = b.hi
 		} else {
 			joined = append(joined, b)
 		}

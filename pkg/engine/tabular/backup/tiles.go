@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 
 	"github.com/inferplan/inferplan/internal/vec"
@@ -11,7 +12,7 @@ import (
 const tileGain = 3
 
 // Tile looks for a compact form of the rows, as a grid has, which repays the search in about ten sweeps.
-// V must be finite from then on. It does nothing a second time.
+// The next sweep must read finite values. It does nothing a second time.
 func (o *Operator) Tile(ctx context.Context) {
 	// A run of blocks shares its patterns, and gets tiles for as long as those stay in the cache.
 	const run, mostBytes = 32, 64 << 10
@@ -30,4 +31,15 @@ func (o *Operator) Tile(ctx context.Context) {
 		}
 	})
 	o.triedTiles, o.tiled = true, 2*int(tiled.Load()) > len(g.blocks)
+}
+
+// untileIfInfinite goes back to plain rows once a value has overflowed, since a tile would multiply it by 0.
+func (o *Operator) untileIfInfinite(change Change) {
+	if !o.triedTiles || !math.IsInf(max(change.Values.Magnitude(), change.Earned.Magnitude()), 0) {
+		return
+	}
+	o.tiled = false
+	for i := range o.base.blocks {
+		o.base.blocks[i].tiles = nil
+	}
 }
