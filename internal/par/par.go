@@ -11,8 +11,9 @@ import (
 // cores is read once, so that a server may add threads for its requests without solvers taking them.
 var cores = runtime.GOMAXPROCS(0)
 
-// Workers is the most goroutines that one call of For uses.
-func Workers() int { return min(cores, runtime.GOMAXPROCS(0)) }
+// Workers is the most goroutines that one call of For uses. It never changes, even if GOMAXPROCS does, so
+// scratch space of this size serves for good.
+func Workers() int { return cores }
 
 // busy counts the goroutines inside any For. Solves that run side by side share the cores.
 var busy atomic.Int32
@@ -86,7 +87,7 @@ func (l *Loop) Run(n, grain int, body func(worker, lo, hi int)) {
 	chunks := (n + grain - 1) / grain
 	workers := 1
 	if chunks > 1 {
-		workers = min(Workers(), chunks)
+		workers = min(cores, runtime.GOMAXPROCS(0), chunks)
 	}
 	if workers == 1 {
 		for lo := 0; lo < n; lo += grain {

@@ -2,6 +2,7 @@ package par
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -40,4 +41,13 @@ func TestPanicReachesTheCaller(t *testing.T) {
 			panic("chunk 37")
 		}
 	})
+}
+
+// The runtime changes GOMAXPROCS by itself when a container's limit changes.
+func TestScratchSpaceOutlastsAChangeOfThreads(t *testing.T) {
+	previous := runtime.GOMAXPROCS(1)
+	workers := Workers()
+	if runtime.GOMAXPROCS(previous); Workers() > workers {
+		t.Errorf("space for %d workers must now serve %d", workers, Workers())
+	}
 }
