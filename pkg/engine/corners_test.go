@@ -114,3 +114,13 @@ func TestAPlanThatMayBeBarredSaysSo(t *testing.T) {
 		t.Errorf("expected return %v, with the detail %q", *result.ExpectedReturn, result.Detail)
 	}
 }
+
+func TestSoftTiesGoToTheFirstAction(t *testing.T) {
+	tenth := 0.1 // a variable, so that the sum below is rounded, upwards
+	m := build(t, mdp.Tabular{}, mdp.Outcome{Prob: 1, Reward: 0.3}, mdp.Outcome{Action: 1, Prob: 1, Reward: tenth + 0.2})
+	solution := run(t, m, request(infer.MaxEnt, 100, 1, 1))
+	acted, err := solution.Act(t.Context(), infer.Query{States: []mdp.State{{0}}, T: new(0)})
+	if listed := table(t, solution, "action"); err != nil || acted[0][0] != 0 || listed[0] != 0 {
+		t.Errorf("it takes %v and lists %v: %v", acted, listed, err)
+	}
+}

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -102,7 +100,7 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 	if err != nil {
 		return nil, err
 	}
-	pick := floats.MaxIdx
+	pick := backup.Likeliest
 	if query.Sample {
 		seed := rand.Uint64()
 		if query.Seed != nil {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -229,7 +227,7 @@ func (sol *solution) actionFiller() filler {
 		cells[0] = -1
 		if g, lo, hi := sol.model.Pairs(t, s); lo < hi {
 			policy := decide(t, s)
-			if best := floats.MaxIdx(policy); policy[best] > 0 {
+			if best := backup.Likeliest(policy); policy[best] > 0 {
 				cells[0] = float64(g.Action[lo+best])
 			}
 		}

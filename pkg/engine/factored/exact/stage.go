@@ -226,8 +226,8 @@ func (st *stage) soften(lo, hi int, policy []float64) (_ []float64, pair int, v 
 	for i := lo; i < hi; i++ {
 		policy = append(policy, st.q(i)+st.prior[st.action[i]])
 	}
-	pair = lo + floats.MaxIdx(policy)
-	return policy, pair, softmax(policy, st.rule.Temperature)
+	v = softmax(policy, st.rule.Temperature)
+	return policy, lo + backup.Likeliest(policy), v
 }
 
 // softmax turns x into probabilities in proportion to e^(x/τ), and returns τ log Σ e^(x/τ).
