@@ -61,11 +61,11 @@ func fromAnswer(m *mdp.Tabular, s *infer.Settings, answer *stationary.Answer) *s
 
 // Estimate returns the bytes that Run needs beside the model.
 func Estimate(m *mdp.Tabular, s *infer.Settings) int64 {
-	states, pairs, outcomes := int64(m.States.Count+1), int64(len(m.Base.Action)), int64(len(m.Base.Next))
+	states, pairs := int64(m.States.Count+1), int64(len(m.Base.Action))
 	for _, g := range m.Steps {
-		pairs, outcomes = pairs+int64(len(g.Action)), outcomes+int64(len(g.Next))
+		pairs += int64(len(g.Action))
 	}
-	need := 8 * 6 * states // a sweep's input and the returns that ride along
+	need := 8 * 3 * states // the returns that ride along, or a simulation's start
 	if s.Rewards != nil && rebuilds(s) {
 		need += 2 * m.Bytes()
 	} else if s.Rewards != nil {
@@ -74,11 +74,7 @@ func Estimate(m *mdp.Tabular, s *infer.Settings) int64 {
 	if s.Task == infer.Simulate {
 		return need
 	}
-	if rule := backup.RuleFor(m, s); rule.Neutral() {
-		need += 6 * (pairs + outcomes) // shortlists
-	} else {
-		need += 8 * (3*pairs + outcomes) // priors and tilted weights
-	}
+	need += backup.Estimate(m, backup.RuleFor(m, s))
 	if s.Horizon == infer.Infinite {
 		return need + stationary.Estimate(m, s)
 	}

@@ -145,3 +145,26 @@ func TestAnOverflowDoesNotSpreadThroughTiles(t *testing.T) {
 		in, out = out, in
 	}
 }
+
+func TestEstimateCoversWhatAnOperatorHolds(t *testing.T) {
+	held := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // each core adds a little scratch space
+	takeSpare()
+	m := shape{states: 8000, actions: 8, successors: 8}.build(t, rand.New(rand.NewPCG(1, 6)))
+	for _, rule := range []Rule{{Discount: 1}, {Discount: 0.9, Outcomes: Best, Lambda: 1}} {
+		in, out := values(m), values(m)
+		before, o := held(), New(m, rule)
+		for range 30 {
+			o.Sweep(t.Context(), 0, out, in, nil)
+			in, out = out, in
+		}
+		if got, limit := held()-before, Estimate(m, rule); got > limit || len(o.shortlists.stack) == 0 {
+			t.Errorf("%+v: %d lists take %d bytes, estimated at %d", rule, len(o.shortlists.stack), got, limit)
+		}
+	}
+}

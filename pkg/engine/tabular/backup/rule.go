@@ -69,3 +69,6 @@ func (r *Rule) Soft() bool { return r.Temperature > 0 }
 
 // Neutral reports whether V is the expected return of the rule's own policy.
 func (r *Rule) Neutral() bool { return r.Outcomes == Mean && !r.Soft() }
+
+// tilts reports whether the rule must fold the rewards of g's outcomes into their weights.
+func (r *Rule) tilts(g *mdp.Stage) bool { return r.Outcomes == Exponential && g.Bonus != nil }

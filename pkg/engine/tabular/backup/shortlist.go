@@ -57,7 +57,7 @@ func (l *shortlists) margin() float64 {
 func (o *Operator) chooseBlocks() {
 	l, p := &o.shortlists, &o.pass
 	p.blocks, p.reading, p.filling = o.base.blocks, nil, nil
-	if o.Soft() || o.base.origin != nil || len(o.base.Action)+len(o.base.Next) < leastWorkToShorten {
+	if o.Soft() || o.tilts(o.base.Stage) || len(o.base.Action)+len(o.base.Next) < leastWorkToShorten {
 		return
 	}
 	if len(l.stack) > 0 {

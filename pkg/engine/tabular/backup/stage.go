@@ -105,7 +105,7 @@ func (o *Operator) derive(g *stage) {
 	switch {
 	case o.Outcomes == Best:
 		o.scoreOutcomes(g)
-	case o.Outcomes == Exponential && g.Bonus != nil:
+	case o.tilts(g.Stage):
 		o.tiltOutcomes(g)
 	}
 	if o.Prior != nil {

@@ -17,7 +17,7 @@ func (o *Operator) Tile(ctx context.Context) {
 	// A run of blocks shares its patterns, and gets tiles for as long as those stay in the cache.
 	const run, mostBytes = 32, 64 << 10
 	g := o.base
-	if o.triedTiles || g.Row != nil || o.Outcomes == Best || o.Outcomes == Exponential && g.Bonus != nil {
+	if o.triedTiles || g.Row != nil || o.Outcomes == Best || o.tilts(g.Stage) {
 		return
 	}
 	var tiled atomic.Int64

@@ -48,11 +48,12 @@ func Estimate(m *mdp.Tabular, s *infer.Settings) int64 {
 	if rule := backup.RuleFor(m, s); rule.Soft() || s.Task == infer.Evaluate {
 		chosen = min(outcomes, states*states)
 	}
-	need := (8*30+4*int64(par.Workers()))*states + 8*pairs + 3*12*chosen // vectors; a policy, its chain and its factors
+	need := (8*30+4*int64(par.Workers()))*states + 8*pairs + 5*12*chosen // vectors; a policy, its chain, its matrix and their factors
 	if s.Discount < 1 && s.Criterion != infer.Average {
 		return need + 4*(pairs+min(outcomes, 4*int64(len(g.Next)))) // the reverse graph
 	}
-	return need + 8*12*states + 40*pairs + 20*outcomes // graphs both ways, and the model with its loops collapsed
+	// Graphs both ways, the model with its loops collapsed, and the further iterations that prove the bounds.
+	return need + 8*44*states + 40*pairs + 20*outcomes
 }
 
 // Solve finds the optimal values. warm, unless nil, is an earlier Answer's V to start from.
