@@ -12,8 +12,8 @@ const (
 	plainPatience    = 20
 	stalePatience    = 5
 	factoredPatience = 40
-	// compactPatience replaces plainPatience where elimination would fill in.
-	compactPatience = 60
+	// longPatience replaces plainPatience for a Patient solver.
+	longPatience = 60
 )
 
 // bicgstab runs van der Vorst's method; precondition sets z = M⁻¹ y. It leaves in x its best iterate

@@ -12,78 +12,12 @@
 // Heyman do, rather than by subtraction from 1. They stay accurate however slowly the chain leaks.
 package linear
 
-import (
-	"math"
-
-	"github.com/inferplan/inferplan/internal/digraph"
-	"github.com/inferplan/inferplan/internal/meter"
-	"github.com/inferplan/inferplan/internal/vec"
-)
-
-// Matrix is I - W. A row may name a column more than once.
-type Matrix struct {
-	digraph.Graph
-	Weight []float64 // by edge; not negative
-	Leak   []float64 // by row: 1 less its weights
-	// Closed says that every row leaks alike, and that x is wanted only up to an added constant.
-	Closed bool
-}
-
-// Transpose returns the transpose of a.
-func (a *Matrix) Transpose(m *meter.Meter) *Matrix {
-	n := a.Len()
-	t := &Matrix{Weight: make([]float64, len(a.Weight)), Leak: make([]float64, n)}
-	t.Graph = digraph.Invert(m, n, n, a.From)
-	filled := make([]int32, n)
-	copy(t.Leak, a.Leak)
-	for i := range int32(n) {
-		m.Spend(1 + len(a.From(i)))
-		for k, j := range a.From(i) {
-			w := a.Weight[int(a.Start[i])+k]
-			t.Weight[t.Start[j]+filled[j]] = w
-			filled[j]++
-			if j != i {
-				t.Leak[i] += w
-				t.Leak[j] -= w
-			}
-		}
-	}
-	return t
-}
-
-// Apply sets y = (I - W) x, as y_i = leak_i x_i + Σ w_ij (x_i - x_j).
-func (a *Matrix) Apply(m *meter.Meter, y, x []float64) {
-	m.For(len(y), len(a.To), func(_, lo, hi int) {
-		for i := lo; i < hi; i++ {
-			to := a.From(int32(i))
-			weight := a.Weight[a.Start[i]:][:len(to)]
-			own := x[i]
-			sum := a.Leak[i] * own
-			for k, j := range to {
-				sum += weight[k] * (own - x[j])
-			}
-			y[i] = sum
-		}
-	})
-}
-
-// room is the number of entries that factors of a may take.
-func (a *Matrix) room() int { return 4*len(a.To) + 1<<23 }
-
-// size measures a residual whose entries lie between lo and hi.
-func (a *Matrix) size(lo, hi float64) float64 {
-	if a.Closed {
-		return (hi - lo) / 2
-	}
-	return math.Max(-lo, hi)
-}
-
-func (a *Matrix) norm(r []float64) float64 { return a.size(vec.Range(r)) }
+import "github.com/inferplan/inferplan/internal/meter"
 
 // Method is a way to solve a system.
 type Method int
 
-// The methods. The first three are tried in this order, and the others wherever they are cheaper.
+// The methods. The first three are tried in this order, and the others taken wherever they are cheaper.
 const (
 	Relaxation Method = iota
 	Krylov
@@ -99,19 +33,30 @@ func (m Method) String() string {
 	return [...]string{"relaxation", "krylov", "sparse", "banded", "paths"}[m]
 }
 
+// Effort is what a caller knows of how a system is best approached.
+type Effort int
+
+// The efforts.
+const (
+	// Usual weighs the methods by their predicted costs alone.
+	Usual Effort = iota
+	// Rough takes a few sweeps of relaxation, whatever the target, in place of sparse elimination.
+	Rough
+	// Patient waits longer for BiCGSTAB. It suits a chain in which every state is a few steps from every
+	// other, where elimination would fill in.
+	Patient
+	// Thorough eliminates within a far wider band. It suits a leak too slow for the iterative methods.
+	Thorough
+)
+
 // Solver solves a series of like systems of one size. It keeps its buffers, and what it has learnt of
 // how they mix.
 type Solver struct {
 	Meter  *meter.Meter
+	Effort Effort // may change from one system to the next
 	Method Method // what the last system took
-	// Rough accepts a few sweeps of relaxation, whatever the target, in place of sparse elimination.
-	Rough bool
-	// Thorough accepts a far wider band, for systems that leak too slowly for the iterative methods.
-	Thorough bool
-	// Compact says that every state is a few steps from every other, so BiCGSTAB is worth waiting for.
-	Compact bool
 
-	least   Method // the cheaper ones have been tried and found wanting
+	least   Method // the first that has not yet failed on these systems
 	scratch [][]float64
 	band    []float64
 	factors factors
@@ -139,7 +84,7 @@ func (s *Solver) Solve(a *Matrix, b, x []float64, target float64) {
 	if s.least == Sparse {
 		budget = bandOverSparse*len(a.To) + trifle
 	}
-	if s.Thorough {
+	if s.Effort == Thorough {
 		budget = bandOverSparse*len(a.To) + thoroughWork
 	}
 	switch below, above, narrow := a.bandwidth(s.Meter, budget); {
@@ -149,7 +94,7 @@ func (s *Solver) Solve(a *Matrix, b, x []float64, target float64) {
 	case narrow:
 		s.Method = Banded
 		s.eliminateBand(a, b, x, below, above)
-	case s.least == Sparse && s.Rough:
+	case s.least == Sparse && s.Effort == Rough:
 		s.Method = Relaxation
 		s.relax(a, b, x, target, true)
 	case s.least == Sparse:
@@ -165,8 +110,8 @@ func (s *Solver) Solve(a *Matrix, b, x []float64, target float64) {
 }
 
 func (s *Solver) patience() int {
-	if s.Compact {
-		return compactPatience
+	if s.Effort == Patient {
+		return longPatience
 	}
 	return plainPatience
 }

@@ -27,11 +27,11 @@ func (s *Solver) eliminateSparse(a *Matrix, b, x []float64, target float64) {
 	}
 	precondition := func(z, y []float64) { f.solve(s.Meter, z, y) }
 	// The last system's factors often still serve, and cost as much to make as ten steps with them.
-	if f.rest--; f.rest < 0 && f.rank != nil && !f.exact {
+	if f.freshFor--; f.freshFor < 0 && f.rank != nil && !f.exact {
 		if s.bicgstab(a, b, x, target, precondition, stalePatience) {
 			return
 		}
-		f.rest = 1
+		f.freshFor = 1
 	}
 	f.blocks = a.blocks(s.Meter)
 	for {
@@ -87,7 +87,7 @@ func (r *rows) dot(k int32, x []float64) (sum float64) {
 type factors struct {
 	drop           float64
 	exact          bool
-	rest           int // systems to factor afresh before reuse is tried again
+	freshFor       int // systems to factor afresh before reuse is tried again
 	blocks         digraph.Graph
 	lower, upper   rows
 	scale, leak, x []float64 // by rank

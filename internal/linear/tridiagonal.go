@@ -9,7 +9,7 @@ func (s *Solver) eliminateTridiagonal(a *Matrix, b, x []float64) {
 	n, middle, onward := len(x), len(x)/2, s.vector(0, len(x))
 	ends, steps := [2]int{0, n - 1}, [2]int{1, -1}
 	var fronts [2]front
-	// A stretch is short enough to wait for when the solve is cancelled.
+	// The context is looked at after each stretch of rows.
 	const stretch = 1 << 20
 	for done := 0; done < middle; done += stretch {
 		s.Meter.For(2, 4*min(n, 2*stretch), func(_, lo, hi int) {

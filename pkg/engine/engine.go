@@ -61,7 +61,7 @@ func Run(ctx context.Context, m mdp.Model, r infer.Request) (infer.Solution, err
 	}
 	result := solution.Result()
 	if overflowed(result) {
-		return nil, mdp.Invalidf("rewards: the values are too large for 64-bit floating point; scale the rewards down")
+		return nil, infer.ErrOverflow
 	}
 	result.Criterion, result.Horizon, result.Discount = s.Criterion, s.Horizon, s.Discount
 	if s.Task == infer.Solve {

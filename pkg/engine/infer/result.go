@@ -30,6 +30,9 @@ func Interrupted(ctx context.Context) Stop {
 	return Cancelled
 }
 
+// ErrOverflow refuses a task whose values turn out not to fit a float64.
+var ErrOverflow = mdp.Invalidf("rewards: the values are too large for 64-bit floating point; scale the rewards down")
+
 // Result is the summary of a task. A nil number is one that is not known. No number is NaN.
 type Result struct {
 	Inference Kind

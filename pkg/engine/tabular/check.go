@@ -9,6 +9,7 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/stationary"
 )
 
@@ -161,4 +162,35 @@ func checkProbabilities(m *mdp.Tabular, s *infer.Settings) error {
 		}
 		return nil
 	})
+}
+
+// checkTotals refuses rewards whose sum over the steps may overflow. A huge penalty on an action that the
+// state can avoid is harmless, and people write one to forbid the action.
+func checkTotals(m *mdp.Tabular, s *infer.Settings) error {
+	steps := 1.0
+	if s.Horizon != infer.Infinite {
+		steps += backup.Compound(s.Discount, s.Horizon)
+	} else if s.Discount < 1 {
+		steps /= 1 - s.Discount
+	}
+	most := math.MaxFloat64 / 8 / steps
+	for _, g := range append(slices.Collect(maps.Values(m.Steps)), m.Base) {
+		if s.Rewards == nil && g.Survey().Mean <= most {
+			continue
+		}
+		for i := range len(g.First) - 1 {
+			state, best := g.State(i), math.Inf(-1)
+			for pair := g.First[i]; pair < g.First[i+1]; pair++ {
+				if s.Rewards == nil {
+					best = max(best, g.Mean[pair])
+				} else {
+					best = max(best, s.Rewards[state*m.Actions.Count+int(g.Action[pair])])
+				}
+			}
+			if g.First[i] < g.First[i+1] && math.Abs(best) > most {
+				return mdp.Invalidf("rewards: state %s: sums of %v are too large for 64-bit floating point; scale the rewards down", m.States.Quote(state), best)
+			}
+		}
+	}
+	return nil
 }

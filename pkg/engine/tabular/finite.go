@@ -29,12 +29,12 @@ type induction struct {
 // settled is the relative error at which the remaining sweeps can add no digits that matter.
 const settled = 1e-11
 
+// leastStepsToTile is the horizon from which tiles repay the search for them.
 const leastStepsToTile = 16
 
 func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *solution {
 	b := newInduction(m, s)
 	b.result.Stop, b.result.Exact = infer.Converged, true
-	progress := newReporter(m, s)
 	if s.Horizon >= leastStepsToTile {
 		b.operator.Tile(ctx)
 	}
@@ -44,7 +44,7 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 			b.result.Detail = fmt.Sprintf("only the last %d steps were solved; the policy of each earlier one looks no further ahead", b.result.Iterations)
 			break
 		}
-		if progress.due(b.result.Iterations) {
+		if s.Progress != nil && b.result.Iterations%stepsPerReport(m) == 0 {
 			_, lower, upper := b.bounds()
 			s.Report(infer.Progress{Phase: "backward", Iteration: b.result.Iterations,
 				Fraction: new(1 - float64(b.left)/float64(s.Horizon)), Lower: lower, Upper: upper})
@@ -94,7 +94,8 @@ func (b *induction) step(ctx context.Context) bool {
 
 func (b *induction) latest() []float64 { return b.values.rows[len(b.values.rows)-1] }
 
-// predictable reports whether the last sweep's change bounds the remaining ones.
+// predictable reports whether the last sweep's change bounds the remaining ones, as it does if they all
+// have the same rows.
 func (b *induction) predictable() bool {
 	return b.left == 0 || b.result.Iterations > 0 && b.left < b.firstPatch
 }
@@ -108,6 +109,7 @@ func drift(change backup.Range) (centre, radius float64) {
 	return (change.Min + change.Max) / 2, change.Span() / 2
 }
 
+// hasSettled reports whether the steps that are left would only add a constant, to V and to what it earns.
 func (b *induction) hasSettled(tolerance float64) bool {
 	if !b.predictable() || b.openLoop { // a search needs each step's own values
 		return false
@@ -184,16 +186,8 @@ func firstPositive(x []float64) int {
 	return 0
 }
 
-// reporter spaces progress reports by the work between them, so that they cost a small part of it.
-type reporter struct{ every int }
-
-func newReporter(m *mdp.Tabular, s *infer.Settings) reporter {
-	const outcomesBetween = 1 << 24
-	if s.Progress == nil {
-		return reporter{math.MaxInt}
-	}
-	const sweepOverhead = 256
-	return reporter{1 + outcomesBetween/(len(m.Base.Next)+len(m.Base.Action)+sweepOverhead)}
+// stepsPerReport spaces progress reports by the work between them, so that they cost a small part of it.
+func stepsPerReport(m *mdp.Tabular) int {
+	const outcomesBetween, sweepOverhead = 1 << 24, 256
+	return 1 + outcomesBetween/(len(m.Base.Next)+len(m.Base.Action)+sweepOverhead)
 }
-
-func (r reporter) due(iteration int) bool { return iteration%r.every == 0 }

@@ -2,9 +2,7 @@ package tabular
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -134,66 +132,4 @@ func (sol *solution) step(t *int) (int, error) {
 		return 0, mdp.Invalidf("t: must be from 0 to %d, not %d", sol.horizon-1, *t)
 	}
 	return *t, nil
-}
-
-// The keys of a snapshot.
-const (
-	keyValues    = "v.%d" // whole rows, counted back from the horizon, in chunks
-	keyDrift     = "drift"
-	keyChoice    = "choice"
-	keyGain      = "gain"
-	keyGiven     = "policy"
-	keyOccupancy = "occupancy"
-)
-
-func (sol *solution) Snapshot() *infer.Snapshot {
-	snapshot := &infer.Snapshot{Result: sol.result, Ints: map[string][]int32{},
-		Floats: map[string][]float64{keyDrift: {sol.values.drift}}}
-	chunks := sol.values.chunks
-	if chunks == nil {
-		chunks = sol.values.rows
-	}
-	for i, chunk := range chunks {
-		snapshot.Floats[fmt.Sprintf(keyValues, i)] = chunk
-	}
-	if sol.choice != nil {
-		snapshot.Ints[keyChoice] = sol.choice
-	}
-	if sol.gain != nil {
-		snapshot.Floats[keyGain] = sol.gain
-	}
-	if sol.given != nil {
-		snapshot.Floats[keyGiven] = sol.given
-	}
-	if sol.task == infer.Evaluate && sol.horizon != infer.Infinite {
-		snapshot.Floats[keyOccupancy] = sol.occupancy.value
-	}
-	return snapshot
-}
-
-// Restore rebuilds what Run returned.
-func Restore(origin *mdp.Tabular, s *infer.Settings, snapshot *infer.Snapshot) (infer.Solution, error) {
-	if len(snapshot.Floats[keyDrift]) == 0 {
-		return infer.Summary(snapshot.Result), nil
-	}
-	m, err := withRewards(origin, s)
-	if err != nil {
-		return nil, err
-	}
-	sol := newSolution(m, s, snapshot.Result)
-	sol.origin, sol.values.drift = origin, snapshot.Floats[keyDrift][0]
-	sol.choice, sol.gain, sol.given = snapshot.Ints[keyChoice], snapshot.Floats[keyGain], snapshot.Floats[keyGiven]
-	if occupancy, ok := snapshot.Floats[keyOccupancy]; ok {
-		sol.occupancy.set(occupancy)
-	}
-	for i := 0; ; i++ {
-		chunk, ok := snapshot.Floats[fmt.Sprintf(keyValues, i)]
-		if len(chunk)%(m.States.Count+1) != 0 || !ok && i == 0 {
-			return nil, fmt.Errorf("the stored values do not fit a model of %d states", m.States.Count)
-		} else if !ok {
-			return sol, nil
-		}
-		sol.values.chunks = append(sol.values.chunks, chunk)
-		sol.values.rows = slices.AppendSeq(sol.values.rows, slices.Chunk(chunk, m.States.Count+1))
-	}
 }

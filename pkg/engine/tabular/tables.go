@@ -12,7 +12,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
-	"github.com/inferplan/inferplan/pkg/engine/tabular/stationary"
 )
 
 // filler writes what a table holds for state s at step t: one cell, or one for each action.
@@ -247,43 +246,4 @@ func (sol *solution) openPairOccupancy(ctx context.Context) (func() filler, erro
 			}
 		}
 	}, err
-}
-
-// visits returns the chance of each state at each step or, with no horizon, its discounted visits or
-// its share of the long run.
-func (sol *solution) visits(ctx context.Context) ([]float64, error) {
-	return sol.occupancy.get(func() ([]float64, error) {
-		if sol.horizon != infer.Infinite {
-			return sol.ownTrajectories().forward(ctx, nil)
-		}
-		return sol.discountedVisits(ctx, sol.model)
-	})
-}
-
-// discountedVisits follows a stationary policy under the start and the outcomes of dynamics.
-func (sol *solution) discountedVisits(ctx context.Context, dynamics *mdp.Tabular) ([]float64, error) {
-	table, err := pairPolicy(ctx, sol.model, sol.policy())
-	if err != nil {
-		return nil, err
-	}
-	if sol.gain != nil {
-		return stationary.LongRun(ctx, dynamics, table)
-	}
-	return stationary.Occupancy(ctx, dynamics, sol.rule.Discount, table)
-}
-
-func (sol *solution) posteriorVisits(ctx context.Context) ([]float64, error) {
-	if sol.rule.Outcomes == backup.Mean {
-		return sol.visits(ctx)
-	}
-	return sol.posterior.get(func() ([]float64, error) {
-		if sol.horizon == infer.Infinite {
-			return sol.discountedVisits(ctx, sol.tiltedModel())
-		}
-		q, err := sol.posteriorTrajectories(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return q.forward(ctx, nil)
-	})
 }

@@ -14,14 +14,14 @@ import (
 type worker struct {
 	State
 	change     Change
-	redone     int // the work of sweeping again what a shortlist left in doubt
-	lostDigits bool
-	scale      scale // of what it has derived
+	redone     int   // the work of sweeping again what a shortlist left in doubt
+	lostDigits bool  // some Q of its block is NaN, and must be found carefully
+	scale      scale // the sizes of the weights and priors that it has derived
 
 	q, earned, zero           []float64 // by pair
 	v, own, floor, total, dot []float64 // by state
-	choice                    []int32
-	kept, ends                []int32
+	choice                    []int32   // likewise
+	kept, ends                []int32   // see within
 
 	_ [64]byte // keeps two workers off one cache line
 }
@@ -78,11 +78,12 @@ func (o *Operator) target(w *worker, b *block) (out Values, choice []int32) {
 			out.Earned = w.own
 		}
 	}
-	if choice != nil && b.States != nil || choice == nil && out.Earned != nil && !o.Soft() {
+	switch {
+	case choice != nil && b.States == nil:
+		choice = choice[from : from+n]
+	case choice != nil, out.Earned != nil && !o.Soft(): // what a greedy policy earns needs its choice
 		w.choice = huge.Resize(w.choice, n)
 		choice = w.choice
-	} else if choice != nil {
-		choice = choice[from : from+n]
 	}
 	out.V = out.V[from : from+n]
 	if out.Earned != nil {

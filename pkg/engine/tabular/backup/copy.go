@@ -48,8 +48,8 @@ func (w *worker) within(b *block, q, top []float64, margin float64) []int32 {
 	return kept[:n]
 }
 
-// shorten adds to c the pairs of b that are within margin, while their rows are still in the cache.
-// It spoils q.
+// shorten adds to c the pairs of b that are within the new list's margin of top, while their rows are still
+// in the cache, and returns their block. It spoils q.
 func (o *Operator) shorten(w *worker, c *pairCopy, b *block, q, top []float64) block {
 	kept, lo, firstPair := w.within(b, q, top, o.pass.filling.margin), len(c.First)-1, len(c.pairs)
 	o.findRivals(b, q, kept)

@@ -2,11 +2,9 @@ package backup
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/inferplan/inferplan/internal/par"
-	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -25,7 +23,8 @@ type Operator struct {
 	hasDone bool
 	scale   scale
 
-	triedTiles, tiled bool // tiled says that most blocks are
+	triedTiles bool
+	tiled      bool // most blocks have tiles
 
 	shortlists shortlists
 	workers    []worker
@@ -33,26 +32,6 @@ type Operator struct {
 	pass       pass
 	bodies     struct{ input, rows, blocks func(worker, lo, hi int) } // bound once, so that a sweep allocates nothing
 }
-
-// Values is what a sweep reads of the next step, or writes of this one. Each slice has an entry for
-// each state, then a 0 for the episode that is done.
-type Values struct {
-	V []float64
-	// Earned, if not nil, is the expected return of the rule's policy. It rides along with V.
-	Earned []float64
-}
-
-// Change says how the values that a sweep wrote differ from those it read. If any outcome is done, each
-// range includes the 0 of that extra state. Infinities that did not change are passed over.
-type Change struct {
-	V, Earned Range
-	// Values is the range of the V that was written.
-	Values Range
-	// Work counts the pairs and outcomes of the base stage that were read.
-	Work int
-}
-
-var noChange = Change{V: emptyRange, Earned: emptyRange, Values: emptyRange}
 
 // pass is the sweep in progress.
 type pass struct {
@@ -175,54 +154,9 @@ func grain(blocks, work int) int {
 	return min(1+blocks/32, 16)
 }
 
-func (c *Change) measure(out, in Values, lo, hi int) {
-	c.V.widen(vec.DiffRange(out.V[lo:hi], in.V[lo:hi]))
-	c.Values.widen(vec.Range(out.V[lo:hi]))
-	if out.Earned != nil {
-		c.Earned.widen(vec.DiffRange(out.Earned[lo:hi], in.Earned[lo:hi]))
-	}
-}
-
-func (c *Change) merge(other Change) {
-	c.V.widen(other.V.Min, other.V.Max)
-	c.Earned.widen(other.Earned.Min, other.Earned.Max)
-	c.Values.widen(other.Values.Min, other.Values.Max)
-}
-
 // endedIn returns the states from lo to hi-1 that have no pair in the base stage.
 func (o *Operator) endedIn(lo, hi int) []int32 {
 	from, _ := slices.BinarySearch(o.ended, int32(lo))
 	to, _ := slices.BinarySearch(o.ended, int32(hi))
 	return o.ended[from:to]
-}
-
-// scale holds the sizes on which rounding depends.
-type scale struct {
-	reward, bonusSpan float64
-	outcome           float64 // of the part of a worth that belongs to its outcome
-	outcomes, actions int     // the most in one row, and in one state
-	prior             float64
-}
-
-// Rounding bounds the error that rounding adds to one sweep whose values, read and written, are at most
-// magnitude in size. It allows for rows that sum to 1 only to rounding.
-func (o *Operator) Rounding(magnitude float64) float64 {
-	const unit = 0x1p-53
-	// Only pairs near their state's best reach the result, and a huge penalty keeps a pair far from it.
-	reach := 2*magnitude + o.scale.outcome + 40*o.Temperature + o.scale.prior
-	size, terms := magnitude+min(o.scale.reward, reach)+o.scale.outcome, float64(o.scale.outcomes+4)
-	if o.Outcomes != Mean {
-		// A logarithm turns relative error into error of size 1/|λ|, unless all is near one.
-		if loss := 1 / math.Abs(o.Lambda); loss > 1/plainLambda {
-			size += min(loss, 4*size)
-		} else {
-			size += loss
-		}
-		terms += 16
-	}
-	bound := unit * terms * size
-	if o.Soft() {
-		bound += unit * float64(o.scale.actions+16) * (o.Temperature + o.scale.prior)
-	}
-	return bound
 }

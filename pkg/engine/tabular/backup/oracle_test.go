@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -102,19 +104,11 @@ func plainQ(rule Rule, g *mdp.Stage, pair int, v []float64) float64 {
 	}
 	switch rule.Outcomes {
 	case Exponential:
-		return g.Reward[pair] + logSumExp(logs)/rule.Lambda
+		return g.Reward[pair] + floats.LogSumExp(logs)/rule.Lambda
 	case Best:
 		return g.Reward[pair] + slices.Max(logs)/rule.Lambda
 	}
 	return g.Reward[pair] + mean
-}
-
-func logSumExp(x []float64) float64 {
-	top, sum := slices.Max(x), 0.0
-	for _, e := range x {
-		sum += math.Exp(e - top)
-	}
-	return top + math.Log(sum)
 }
 
 // plainBackup returns the V of state s, and what the rule's policy earns there. A greedy rule's policy is
@@ -134,7 +128,7 @@ func plainBackup(m *mdp.Tabular, rule Rule, step, s int, in Values, chosen int) 
 	for i := range q {
 		q[i] /= rule.Temperature
 	}
-	total := logSumExp(q)
+	total := floats.LogSumExp(q)
 	for i := range q {
 		earned += math.Exp(q[i]-total) * plainQ(neutral, g, lo+i, in.Earned)
 	}

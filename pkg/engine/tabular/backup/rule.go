@@ -17,6 +17,7 @@
 package backup
 
 import (
+	"math"
 	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -72,3 +73,17 @@ func (r *Rule) Neutral() bool { return r.Outcomes == Mean && !r.Soft() }
 
 // tilts reports whether the rule must fold the rewards of g's outcomes into their weights.
 func (r *Rule) tilts(g *mdp.Stage) bool { return r.Outcomes == Exponential && g.Bonus != nil }
+
+// priorAt returns the prior's weights in state s, by action.
+func (r *Rule) priorAt(actions, s int) []float64 {
+	if len(r.Prior) > actions {
+		return r.Prior[s*actions:]
+	}
+	return r.Prior
+}
+
+// PriorWorth returns τ log w, which a soft rule adds to the Q of an action in state s. The rule must have a
+// prior, and actions is their number in the model.
+func (r *Rule) PriorWorth(actions, s int, action int32) float64 {
+	return r.Temperature * math.Log(r.priorAt(actions, s)[action])
+}

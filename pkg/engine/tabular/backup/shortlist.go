@@ -8,9 +8,10 @@ import (
 )
 
 // shortlist is a contiguous copy of the pairs whose Q was within margin of their state's best when the
-// next step's values were anchor. From anchor to v, no Q rises by more than γ max(v - anchor). So a state
-// whose best pair in the copy beats its rival by that much has the full sweep's result, and the few other
-// states are swept again in full.
+// next step's values were anchor. A state's rival is the best Q among the pairs that were left out.
+//
+// From anchor to v, no Q rises by more than γ max(v - anchor). So a state whose best pair in the copy beats
+// its rival by that much has the full sweep's result. The few others are outrun, and are swept again in full.
 type shortlist struct {
 	blocks []block
 	anchor []float64
@@ -26,7 +27,8 @@ type shortlists struct {
 	stack      []*shortlist // beyond its length are the lists that were dropped, for their memory
 	span, rate float64      // of the last sweep's change, and its ratio to the one before
 	size       float64      // the magnitude of that change
-	wait, rest int          // sweeps until the next attempt, and after a failed one
+	wait       int          // sweeps until the next attempt at a list
+	backoff    int          // the wait after a list is dropped, which doubles each time
 }
 
 const (
@@ -128,13 +130,13 @@ func (o *Operator) sweepOutrun(w *worker, b *block, v []float64) {
 	}
 }
 
-// reviewLists keeps the list that the sweep filled or, if the one that it read was outrun too often for
-// its work, drops both.
+// reviewLists keeps the list that the sweep filled. But if redoing the outrun states added half again to
+// the work, it drops that list and the one that the sweep read.
 func (o *Operator) reviewLists(work, redone int) {
 	switch l := &o.shortlists; {
 	case 2*redone > work:
-		l.stack, l.rest = l.stack[:len(l.stack)-1], 2*l.rest+1
-		l.wait = l.rest
+		l.stack, l.backoff = l.stack[:len(l.stack)-1], 2*l.backoff+1
+		l.wait = l.backoff
 	case o.pass.filling != nil:
 		o.pass.filling.join(o.pass.grain)
 		l.stack = append(l.stack, o.pass.filling)

@@ -114,7 +114,7 @@ func (o *Operator) derive(g *stage) {
 	g.derived = o.pass.ctx.Err() == nil
 }
 
-// each is par.For for as long as ctx lasts.
+// each is par.For for as long as ctx lasts. It then collects the sizes that the workers have met.
 func (o *Operator) each(ctx context.Context, n, grain int, body func(w *worker, lo, hi int)) {
 	par.For(n, grain, func(worker, lo, hi int) {
 		if ctx.Err() == nil {
@@ -170,10 +170,7 @@ func (o *Operator) spreadPrior(g *stage) {
 	actions := o.model.Actions.Count
 	o.each(o.pass.ctx, len(g.First)-1, blockPairs, func(w *worker, lo, hi int) {
 		for i := lo; i < hi; i++ {
-			weights := o.Prior
-			if len(weights) > actions {
-				weights = weights[g.State(i)*actions:]
-			}
+			weights := o.priorAt(actions, g.State(i))
 			for pair := g.First[i]; pair < g.First[i+1]; pair++ {
 				g.prior[pair] = weights[g.Action[pair]]
 			}
@@ -186,19 +183,4 @@ func (o *Operator) spreadPrior(g *stage) {
 			}
 		}
 	})
-}
-
-// survey takes g into the sizes that the operator keeps.
-func (o *Operator) survey(g *stage) {
-	o.hasDone = o.hasDone || g.Landing != nil
-	sizes := g.Survey()
-	reward := sizes.Reward
-	switch o.Outcomes {
-	case Mean:
-		reward = sizes.Mean
-	case Exponential:
-		o.scale.outcome, o.scale.bonusSpan = max(o.scale.outcome, sizes.Bonus), max(o.scale.bonusSpan, sizes.BonusSpan)
-	}
-	o.scale.reward = max(o.scale.reward, reward)
-	o.scale.outcomes, o.scale.actions = max(o.scale.outcomes, sizes.MostOutcomes), max(o.scale.actions, sizes.MostActions)
 }

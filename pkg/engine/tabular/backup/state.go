@@ -134,7 +134,7 @@ func (b *State) Policy(t, s int, v []float64) (policy []float64, value float64) 
 	q := b.Qs(g, lo, hi, v)
 	if b.Prior != nil {
 		for i := range q {
-			q[i] += b.priorWorth(s, g.Action[lo+i])
+			q[i] += b.PriorWorth(b.Model.Actions.Count, s, g.Action[lo+i])
 		}
 	}
 	_, top := vec.Range(q)
@@ -143,13 +143,4 @@ func (b *State) Policy(t, s int, v []float64) (policy []float64, value float64) 
 		return q, top
 	}
 	return q, top + b.Temperature*math.Log(softmax(q, top, b.Temperature))
-}
-
-// priorWorth returns τ log w, which a soft rule adds to Q.
-func (b *State) priorWorth(s int, action int32) float64 {
-	i := int(action)
-	if actions := b.Model.Actions.Count; len(b.Prior) > actions {
-		i += s * actions
-	}
-	return b.Temperature * math.Log(b.Prior[i])
 }

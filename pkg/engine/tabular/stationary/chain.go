@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/inferplan/inferplan/internal/huge"
+	"github.com/inferplan/inferplan/internal/linear"
 	"github.com/inferplan/inferplan/internal/meter"
-	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
@@ -47,7 +47,7 @@ func onlyPairs(g *mdp.Stage) []int32 {
 	return choice
 }
 
-// chain is mix that also allows for the rounding in it.
+// chain returns the model that policy makes of m, and adds the rounding in it to the job's allowance.
 func (j *job) chain(m *mdp.Tabular, policy []float64) *mdp.Tabular {
 	g, mixed, paid := m.Base, 0, 0.0
 	for s := range m.States.Count {
@@ -66,89 +66,42 @@ func (j *job) chain(m *mdp.Tabular, policy []float64) *mdp.Tabular {
 	return mix(j.meter, m, policy)
 }
 
-// mix returns the model in which each state's one action is to follow policy.
-func mix(work *meter.Meter, m *mdp.Tabular, policy []float64) *mdp.Tabular {
-	return new(mixer).mix(work, m, policy, backup.Rule{}, nil)
-}
-
-// mixer averages each state's pairs by a policy. What it returns lasts until its next call.
-type mixer struct {
-	at, length []int // by state: where its row is, before the gaps are closed
-	next       []int32
-	prob       []float64
-	reward     []float64 // by state
-	places     [][]int32 // by worker, then by next state: where in a row it was last put
-}
-
-// mix weighs the outcomes as tilt does at the values v.
-func (x *mixer) mix(work *meter.Meter, m *mdp.Tabular, policy []float64, tilt backup.Rule, v []float64) *mdp.Tabular {
-	n, careful := m.States.Count, backup.States(m, tilt)
-	reads := x.makeRoom(work, m, policy, tilt)
-	work.For(n, reads, func(worker, lo, hi int) {
-		x.places[worker] = huge.Resize(x.places[worker], n+1)
-		for s := lo; s < hi; s++ {
-			x.mixState(&careful[worker], x.places[worker], s, policy, v)
+// fillMatrix sets a to I - (1 - leak) P, where P gives each state the row of its chosen pair, or none.
+func fillMatrix(work *meter.Meter, a *linear.Matrix, g *mdp.Stage, choice []int32, leak float64) {
+	n := len(choice)
+	a.Start, a.Leak = huge.Resize(a.Start, n+1), huge.Resize(a.Leak, n)
+	work.For(n, 4*n, func(_, first, end int) {
+		for s := first; s < end; s++ {
+			if a.Start[s+1] = 0; choice[s] >= 0 {
+				lo, hi := g.Outcomes(int(choice[s]))
+				a.Start[s+1] = int32(hi - lo)
+			}
 		}
 	})
-	b := newBuilder(work, n, false)
-	b.reserve(n, 0)
-	b.Next, b.Prob = x.next[:0], x.prob[:0]
-	for s, length := range x.length {
-		if from := x.at[s]; length > 0 {
-			b.Next, b.Prob = append(b.Next, x.next[from:][:length]...), append(b.Prob, x.prob[from:][:length]...)
-			b.endPair(x.reward[s])
-		}
-		b.endState()
+	entries := int32(0)
+	for s, length := range a.Start {
+		entries += length
+		a.Start[s] = entries
 	}
-	chain := b.model()
-	chain.Terminal = m.Terminal
-	return chain
-}
-
-// makeRoom gives each state room for the longest row that it can have, and returns the outcomes to read.
-func (x *mixer) makeRoom(work *meter.Meter, m *mdp.Tabular, policy []float64, tilt backup.Rule) (reads int) {
-	g, n, room := m.Base, m.States.Count, 0
-	x.at, x.length, x.reward = huge.Resize(x.at, n), huge.Resize(x.length, n), huge.Resize(x.reward, n)
-	for s := range n {
-		pairs, outcomes := 0, 0
-		for pair := int(g.First[s]); pair < int(g.First[s+1]); pair++ {
-			if policy[pair] > 0 {
-				lo, hi := g.Outcomes(pair)
-				pairs, outcomes = pairs+1, outcomes+hi-lo
+	a.To, a.Weight = huge.Resize(a.To, int(a.Start[n])), huge.Resize(a.Weight, int(a.Start[n]))
+	work.For(n, 4*n+len(a.To), func(_, first, end int) {
+		for s := first; s < end; s++ {
+			if choice[s] < 0 {
+				a.Leak[s] = 1
+				continue
 			}
-		}
-		work.Spend(pairs)
-		if reads += outcomes; tilt.Outcomes == backup.Best {
-			outcomes = pairs
-		}
-		x.at[s], room = room, room+min(outcomes, n+1)
-	}
-	if x.next, x.prob = huge.Resize(x.next, room), huge.Resize(x.prob, room); x.places == nil {
-		x.places = make([][]int32, par.Workers())
-	}
-	return reads
-}
-
-func (x *mixer) mixState(careful *backup.State, place []int32, s int, policy, v []float64) {
-	g, next, prob := careful.Model.Base, x.next[x.at[s]:], x.prob[x.at[s]:]
-	length, reward := int32(0), netSum{}
-	for pair := int(g.First[s]); pair < int(g.First[s+1]); pair++ {
-		weight := policy[pair]
-		if !(weight > 0) {
-			continue
-		}
-		reward.addMean(g, pair, weight)
-		lo, _ := g.Outcomes(pair)
-		for k, p := range careful.Posterior(g, pair, v) {
-			switch to := g.Next[lo+k]; {
-			case weight*p == 0:
-			case place[to] < length && next[place[to]] == to:
-				prob[place[to]] += weight * p
-			default:
-				place[to], next[length], prob[length] = length, to, weight*p
-				length++
+			lo, hi := g.Outcomes(int(choice[s]))
+			next := g.Next[lo:hi]
+			prob, to, weight := g.Prob[lo:][:len(next)], a.To[a.Start[s]:][:len(next)], a.Weight[a.Start[s]:][:len(next)]
+			lost := leak
+			for k, state := range next {
+				to[k], weight[k] = state, (1-leak)*prob[k]
+				if int(state) == n {
+					lost += weight[k]
+					to[k], weight[k] = int32(s), 0
+				}
 			}
+			a.Leak[s] = lost
 		}
-	}
-	x.length[s], x.reward[s] = int(length), reward.net()
+	})
 }

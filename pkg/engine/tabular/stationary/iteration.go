@@ -22,8 +22,8 @@ type iteration struct {
 	// closed says that no episode ends. Then T commutes with adding a constant, so v is kept centred on 0,
 	// where rounding is least, and only the residual's span counts.
 	closed    bool
-	bonus     float64
-	uncounted bool // its sweeps serve a proof, and are not the result's iterations
+	bonus     float64 // paid at every step, by the problems whose values bound the real ones
+	uncounted bool    // its sweeps serve a proof, and are not the result's iterations
 
 	v, tv  []float64
 	choice []int32      // greedy at v, if chosen
@@ -37,7 +37,7 @@ type iteration struct {
 	sweepWork int       // of the last sweep
 	residuals []float64 // of each sweep
 	best      float64   // the last residual that halved the one before it
-	stalled   int       // sweeps since
+	stalled   int       // sweeps since best
 	newton    *newton   // nil until it starts
 	cold      bool      // nothing is known of the answer, so a guess may replace v
 }
@@ -132,7 +132,7 @@ func (it *iteration) halt() infer.Stop {
 func (it *iteration) advance(goal float64) {
 	if it.newton == nil && it.slow(goal) {
 		it.startNewton()
-		if it.newton.rough = !sprawls(it.meter, it.model); it.cold && !it.newton.rough {
+		if it.newton.compact = !sprawls(it.meter, it.model); it.cold && !it.newton.compact {
 			it.guess()
 			return
 		}

@@ -5,9 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/linear"
-	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -23,7 +21,7 @@ type newton struct {
 	right, step []float64
 	steps       int
 	rewardSize  float64
-	rough       bool    // every state is a few steps from every other, and rough steps still pay
+	compact     bool    // every state is a few steps from every other, so elimination is still being put off
 	previous    []int32 // the last step's choice
 	changed     int     // the states whose choice it changed
 }
@@ -38,7 +36,8 @@ const (
 	// Values that may be diverging stop growing geometrically at this multiple of the rewards, lest rounding
 	// swamp the drift that proves it.
 	farthestDrift = 1e6
-	leastLeak     = 1e-15
+	// leastLeak is about the least that 1 - leak can show.
+	leastLeak = 1e-15
 	// Where only differences count, a step's constant part is noise over the leak, and must leave them digits.
 	leastClosedLeak = 1e-13
 	// slowSteps is the number of steps after which news is taken to be travelling a state at a time.
@@ -68,8 +67,7 @@ func (it *iteration) improve(goal float64) {
 	if len(it.model.Base.Action) <= it.states() && it.op.Neutral() {
 		target = max(goal/2, unit*it.size, it.residual()*1e-8) // there is only one policy
 	}
-	it.newton.solver.Compact = it.newton.rough && it.op.Discount == 1
-	it.newton.solver.Rough = it.roughWillDo()
+	it.newton.solver.Effort = it.effort()
 	before := it.meter.Work
 	it.correct(target)
 	if it.op.Lambda < 0 && it.stalled > 2 {
@@ -80,8 +78,8 @@ func (it *iteration) improve(goal float64) {
 	}
 }
 
-// lookAhead follows a step with plain sweeps that read as much as it did. A greedy policy sees one move ahead, so a better route
-// spreads by one state at each step; after n sweeps it sees n further.
+// lookAhead follows a step with plain sweeps that read as much as it did. A greedy policy sees one move
+// ahead, so a better route spreads by one state at each step; after n sweeps it sees n further.
 func (it *iteration) lookAhead(sweeps int, goal float64) {
 	const leastToTile = 8
 	if sweeps >= leastToTile {
@@ -96,14 +94,25 @@ func (it *iteration) lookAhead(sweeps int, goal float64) {
 	it.centre()
 }
 
-// roughWillDo reports whether to take a step of modified policy iteration. In a compact model its few
-// sweeps carry news everywhere, while elimination fills in. So that waits until neither the policy nor
-// the residual is settling fast.
-func (it *iteration) roughWillDo() bool {
-	w, changed := it.newton, 0
-	if !w.rough || it.op.Discount == 1 {
-		return false
+// effort tells the linear solver how to take the next step. In a compact model a few sweeps carry news
+// everywhere, while elimination fills in. So steps are rough, as in modified policy iteration, for as long
+// as they make headway. With discount 1 they wait for BiCGSTAB instead.
+func (it *iteration) effort() linear.Effort {
+	switch w := it.newton; {
+	case !w.compact:
+		return linear.Usual
+	case it.op.Discount == 1:
+		return linear.Patient
+	case !it.makesHeadway():
+		w.compact = false
+		return linear.Usual
 	}
+	return linear.Rough
+}
+
+// makesHeadway reports whether the policy or the residual is settling fast. It is asked once a step.
+func (it *iteration) makesHeadway() bool {
+	w, changed := it.newton, 0
 	for s, pair := range w.previous {
 		if pair != it.choice[s] {
 			changed++
@@ -113,8 +122,7 @@ func (it *iteration) roughWillDo() bool {
 	last := len(it.residuals) - 1
 	settling := changed > it.states()/1000 && (w.steps <= roughTrial || 8*changed < 7*w.changed)
 	w.changed = changed
-	w.rough = w.steps == 1 || settling || it.residuals[last] < it.residuals[last-1]/1.5
-	return w.rough
+	return w.steps == 1 || settling || it.residuals[last] < it.residuals[last-1]/1.5
 }
 
 // correct adds to v the solution of the linearised equation.
@@ -193,44 +201,4 @@ func (it *iteration) answerNature(target float64) {
 		}
 		it.correct(target)
 	}
-}
-
-// fillMatrix sets a to I - (1 - leak) P, where P gives each state the row of its chosen pair, or none.
-func fillMatrix(work *meter.Meter, a *linear.Matrix, g *mdp.Stage, choice []int32, leak float64) {
-	n := len(choice)
-	a.Start, a.Leak = huge.Resize(a.Start, n+1), huge.Resize(a.Leak, n)
-	work.For(n, 4*n, func(_, first, end int) {
-		for s := first; s < end; s++ {
-			if a.Start[s+1] = 0; choice[s] >= 0 {
-				lo, hi := g.Outcomes(int(choice[s]))
-				a.Start[s+1] = int32(hi - lo)
-			}
-		}
-	})
-	entries := int32(0)
-	for s, length := range a.Start {
-		entries += length
-		a.Start[s] = entries
-	}
-	a.To, a.Weight = huge.Resize(a.To, int(a.Start[n])), huge.Resize(a.Weight, int(a.Start[n]))
-	work.For(n, 4*n+len(a.To), func(_, first, end int) {
-		for s := first; s < end; s++ {
-			if choice[s] < 0 {
-				a.Leak[s] = 1
-				continue
-			}
-			lo, hi := g.Outcomes(int(choice[s]))
-			next := g.Next[lo:hi]
-			prob, to, weight := g.Prob[lo:][:len(next)], a.To[a.Start[s]:][:len(next)], a.Weight[a.Start[s]:][:len(next)]
-			lost := leak
-			for k, state := range next {
-				to[k], weight[k] = state, (1-leak)*prob[k]
-				if int(state) == n {
-					lost += weight[k]
-					to[k], weight[k] = int32(s), 0
-				}
-			}
-			a.Leak[s] = lost
-		}
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -186,18 +187,7 @@ func overOutcomes(s *infer.Settings, prob, worth []float64) float64 {
 	case s.Inference == infer.MAP:
 		return slices.Max(terms) / s.Lambda
 	}
-	return logSumExp(terms) / s.Lambda
-}
-
-func logSumExp(x []float64) float64 {
-	top, sum := slices.Max(x), 0.0
-	if math.IsInf(top, 0) {
-		return top
-	}
-	for _, e := range x {
-		sum += math.Exp(e - top)
-	}
-	return top + math.Log(sum)
+	return floats.LogSumExp(terms) / s.Lambda
 }
 
 // recurse applies the definition to v, steps times.
@@ -241,5 +231,5 @@ func overActions(s *infer.Settings, q []float64, actions int) float64 {
 	for a := range q {
 		q[a] = q[a]/temperature + prior
 	}
-	return temperature * logSumExp(q)
+	return temperature * floats.LogSumExp(q)
 }

@@ -41,7 +41,7 @@ const (
 
 func newPrecise(it *iteration, gain float64) *precise {
 	n := it.states()
-	p := &precise{iteration: it, gain: gain, values: make([]wide, n+1), solver: linear.Solver{Meter: it.meter, Thorough: true}}
+	p := &precise{iteration: it, gain: gain, values: make([]wide, n+1), solver: linear.Solver{Meter: it.meter, Effort: linear.Thorough}}
 	p.policy, p.proof, p.right = make([]float64, len(it.model.Base.Action)), make([]float64, n), make([]float64, n)
 	for s, value := range it.v {
 		p.values[s].hi = value

@@ -139,11 +139,7 @@ func (q *quotient) prior(s, pair int32) float64 {
 	if q.rule.Prior == nil {
 		return 0
 	}
-	i := int(q.from.Base.Action[pair])
-	if actions := q.model.Actions.Count; len(q.rule.Prior) > actions {
-		i += int(s) * actions
-	}
-	return q.rule.Temperature * math.Log(q.rule.Prior[i])
+	return q.rule.PriorWorth(q.model.Actions.Count, int(s), q.from.Base.Action[pair])
 }
 
 // copyPair adds a pair to b and returns true, unless the pair is worth -∞. It leaves out two sorts of outcome:

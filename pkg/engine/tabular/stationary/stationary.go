@@ -7,6 +7,16 @@
 //	total        L ≤ V* ≤ U wherever T L ≥ L and T U ≤ U, once the loops
 //	             that cost nothing and the infinite values are taken out     total.go, tilted.go
 //	average      an end component's gain lies within [min d, max d]          average.go
+//
+// The other files serve those, in layers:
+//
+//	the solve       job.go holds what was asked, bracket.go the bounds so far, and earnings.go what the policy earns
+//	the iteration   iteration.go sweeps, newton.go takes over once that is slow, and outward.go guesses a start
+//	discount 1      quotient.go makes a smaller problem, without what loops.go, entropy.go and divergence.go settle;
+//	                episodic.go solves it, with the proofs of certify.go, merge.go and precise.go
+//	the bias        bias.go, once average.go has the gain
+//	visits          occupancy.go and longrun.go follow a given policy
+//	tools           topology.go and pruner.go search the graph; builder.go, chain.go and mixer.go derive models
 package stationary
 
 import (
@@ -61,7 +71,7 @@ func Solve(ctx context.Context, m *mdp.Tabular, s *infer.Settings, warm []float6
 	j := newJob(meter.New(ctx), m, s, backup.RuleFor(m, s))
 	j.run(func() { j.solve(m, warm) })
 	if j.overflowed {
-		return nil, errOverflow
+		return nil, infer.ErrOverflow
 	}
 	j.answer.Result.ExpectedReturn = j.expectedReturn()
 	return j.answer, nil
@@ -72,12 +82,10 @@ func Evaluate(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy []f
 	j := newJob(meter.New(ctx), m, s, backup.Rule{Discount: s.Discount})
 	j.evaluate(policy, nil)
 	if j.overflowed {
-		return nil, errOverflow
+		return nil, infer.ErrOverflow
 	}
 	return j.answer, nil
 }
-
-var errOverflow = mdp.Invalidf("rewards: the values are too large for 64-bit floating point; scale the rewards down")
 
 // solve picks the criterion's solver. m is the job's model, or the chain that a policy makes of it.
 func (j *job) solve(m *mdp.Tabular, warm []float64) {
