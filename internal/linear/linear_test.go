@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/inferplan/inferplan/internal/meter"
@@ -82,6 +83,28 @@ func TestEveryMethodAgreesWithDenseLU(t *testing.T) {
 			}
 			if system.Closed && solver.Method != shape.want {
 				t.Errorf("%s: took %v, want %v", shape.name, solver.Method, shape.want)
+			}
+		}
+	}
+}
+
+// The sizes cover a middle row that is an end, halves of unequal length, and work for several cores.
+func TestChainsOfAnyLengthLeaveNoResidual(t *testing.T) {
+	rng, m := rand.New(rand.NewPCG(7, 8)), meter.New(t.Context())
+	for _, n := range []int{1, 2, 3, 4, 5, 70_000, 70_001} {
+		for _, successors := range []func(int) []int{
+			func(i int) []int { return []int{i - 1, i, i + 1} },
+			func(i int) []int { return []int{i + 1} },
+			func(int) []int { return []int{rng.IntN(n)} },
+		} {
+			a, b, x, got := chain(rng, n, 1e-3, successors), make([]float64, n), make([]float64, n), make([]float64, n)
+			for i := range b {
+				b[i] = rng.NormFloat64()
+			}
+			solver := Solver{Meter: m}
+			solver.Solve(a, b, x, 0)
+			if a.Apply(m, got, x); !floats.EqualApprox(got, b, 1e-10) || !solver.Method.Direct() {
+				t.Errorf("%d rows by %v: off by %g", n, solver.Method, floats.Distance(got, b, math.Inf(1)))
 			}
 		}
 	}

@@ -105,6 +105,27 @@ func TestSweepsAgreeWithThePlainRecursion(t *testing.T) {
 	}
 }
 
+func TestCarefulQsAgreeWithThePlainRecursion(t *testing.T) {
+	for seed := range uint64(30) {
+		rng := rand.New(rand.NewPCG(seed, 7))
+		sh, lambda := randomShape(rng), math.Pow10(rng.IntN(5)-2)
+		sh.states = 100
+		m, rule := sh.build(t, rng), Rule{Discount: 0.9, Outcomes: Exponential, Lambda: lambda, Temperature: 1 / lambda}
+		careful, v, spread := State{Rule: rule, Model: m}, values(m).V, math.Pow10(rng.IntN(5))
+		for s := range sh.states {
+			v[s] = spread * rng.NormFloat64()
+		}
+		for s := range sh.states {
+			g, lo, hi := m.Pairs(0, s)
+			for i, q := range careful.Qs(g, lo, hi, v) {
+				if want := plainQ(rule, g, lo+i, v); !near(q, want) {
+					t.Fatalf("seed %d, state %d: Q is %v, want %v", seed, s, q, want)
+				}
+			}
+		}
+	}
+}
+
 // Solvers choose their methods by the work that sweeps report, so that must not vary either.
 func TestThreadsChangeNeitherValuesNorWork(t *testing.T) {
 	for seed := range uint64(4) {
