@@ -37,6 +37,11 @@ func (s *Solver) bicgstab(a *Matrix, b, x []float64, target float64, preconditio
 	copy(x, b) // one step of relaxation, which can do no harm
 	copy(r, b)
 	project(r)
+	// The residual is counted in a power of 2 near its size, which is exact, so that no dot product overflows.
+	_, exponent := math.Frexp(a.norm(r))
+	unit := math.Ldexp(1, min(max(exponent, -1000), 1000))
+	floats.Scale(1/unit, r)
+	target /= unit
 	copy(p, r)
 	copy(shadow, r)
 	best := a.norm(r)
@@ -46,7 +51,7 @@ func (s *Solver) bicgstab(a *Matrix, b, x []float64, target float64, preconditio
 		if math.IsNaN(length) || math.IsInf(length, 0) {
 			return false
 		}
-		floats.AddScaled(iterate, length, z)
+		floats.AddScaled(iterate, length*unit, z)
 		floats.AddScaled(r, -length, product)
 		s.Meter.Spend(n)
 		if size := a.norm(r); size < best {

@@ -31,6 +31,16 @@ func (b *bracket) gap() (widest float64) {
 	return widest
 }
 
+// anyGap reports whether the distance between some state's bounds is too wide for its value.
+func (b *bracket) anyGap(tooWide func(gap, value float64) bool) bool {
+	for s, value := range b.v {
+		if tooWide(b.upper[s]-b.lower[s], value) {
+			return true
+		}
+	}
+	return false
+}
+
 // view turns values of a derived problem into those of the user's states. It is nil for a problem that
 // is solved on the side, whose progress says nothing of the objective.
 type view func([]float64) []float64

@@ -222,3 +222,55 @@ func TestProgressShowsTheGapClosing(t *testing.T) {
 		}
 	}
 }
+
+// pits is a slippery square with a goal, and cells from which every action leads to a trap worth -penalty.
+func pits(penalty, discount float64) *mdp.Tabular {
+	const side, goal, trap = 30, 0, 30*30 - 1
+	return generate(side*side, 4, func(s, a int, to func(int, float64)) float64 {
+		switch {
+		case s == goal && discount < 1, s == trap && discount < 1: // so that no episode ends
+			to(s, 1)
+			return -penalty * (1 - discount) * float64(s/trap)
+		case s == goal, s == trap:
+			to(done, 1)
+			return -penalty * float64(s/trap)
+		case s%97 == 50:
+			to(trap, 1)
+		default:
+			to(neighbour(side, s, a), 0.8)
+			to(neighbour(side, s, a+1), 0.2)
+		}
+		return -1
+	})
+}
+
+func TestAHugePenaltyLeavesTheStatesThatAvoidItTheirValues(t *testing.T) {
+	for discount, penalties := range map[float64][]float64{0.99: {1e12, 1e30, 1e300}, 1: {1e12, 1e18}} {
+		want := solve(t, pits(1e5, discount), planning(discount), nil).V
+		for _, penalty := range penalties {
+			got := solve(t, pits(penalty, discount), planning(discount), nil)
+			for s, value := range want {
+				if value > -1e3 && !near(got.V[s], value, 32*tolerance) || got.Result.Stop != infer.Converged {
+					t.Fatalf("discount %v, penalty %v: %s with %v in state %d, want %v", discount, penalty, got.Result.Stop, got.V[s], s, value)
+				}
+			}
+		}
+	}
+}
+
+func TestNearTiesDoNotStallALongDiscount(t *testing.T) {
+	const states = 2500
+	rng := rand.New(rand.NewPCG(30, 8))
+	m := generate(states, 6, func(s, a int, to func(int, float64)) float64 {
+		if s%300 == 299 {
+			to(done, 1)
+			return 0
+		}
+		to(min(max(s+a%3-1, 0), states-1), 1/float64(a+3))
+		to(min(max(s+(a+1)%3-1, 0), states-1), 1-1/float64(a+3))
+		return float64(rng.IntN(2))
+	})
+	if result := solve(t, m, planning(0.9999), nil).Result; result.Stop != infer.Converged || *result.Upper-*result.Lower > tolerance {
+		t.Errorf("%s after %d iterations, within [%v, %v]", result.Stop, result.Iterations, *result.Lower, *result.Upper)
+	}
+}

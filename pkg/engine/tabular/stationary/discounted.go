@@ -2,6 +2,7 @@ package stationary
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -30,26 +31,64 @@ func (j *job) discounted(m *mdp.Tabular, warm []float64) {
 		j.answer.V = it.v
 		j.setValue(value)
 	}
+	goal := j.settings.Tolerance / (3 * ahead)
+	stop, proven := it.closeBounds(ahead, goal)
+	if stop == infer.Converged && !proven {
+		stop = it.settleSmallValues(ahead, goal)
+	}
+	if j.methods == nil { // the first sweep was enough
+		j.use("value-iteration")
+	}
+	j.answer.Result.Stop, it.v, it.tv = stop, it.tv, it.v
+	if it.earned != nil {
+		j.riding = it
+	}
+}
+
+// closeBounds iterates until the bounds are proven to within the tolerance, or the iteration halts.
+func (it *iteration) closeBounds(ahead, goal float64) (stop infer.Stop, proven bool) {
 	for {
 		it.sweep()
 		below := ahead*(it.change.Min-it.noise) - it.noise
 		above := ahead*(it.change.Max+it.noise) + it.noise
-		value, slack := j.objectiveWithin(it.tv, it.size)
+		value, slack := it.objectiveWithin(it.tv, it.size)
 		slack += 8 * unit * max(math.Abs(below), math.Abs(above))
-		j.prove(value+below-slack, value+above+slack)
-		j.report()
-
-		stop := it.halt()
-		if above-below+2*slack <= j.settings.Tolerance {
-			stop = infer.Converged
+		it.prove(value+below-slack, value+above+slack)
+		it.report()
+		if above-below+2*slack <= it.settings.Tolerance {
+			return infer.Converged, true
 		}
-		if stop != "" {
-			j.answer.Result.Stop, it.v, it.tv = stop, it.tv, it.v
-			if it.earned != nil {
-				j.riding = it
-			}
-			return
+		if stop := it.halt(); stop != "" {
+			return stop, false
 		}
-		it.advance(j.settings.Tolerance / (3 * ahead))
+		it.advance(goal)
 	}
+}
+
+// settleSmallValues goes on where the rounding of the greatest values has halted the iteration. A huge penalty
+// in one state must not pass for rounding in those that avoid it. So it holds still the states that are as
+// settled as their own size allows, and iterates on the rest. That proves no closer bounds.
+func (it *iteration) settleSmallValues(ahead, goal float64) infer.Stop {
+	n := it.states()
+	var level float64 // what centring has taken from tv
+	if it.closed {
+		level = ahead * (it.change.Min/2 + it.change.Max/2)
+	}
+	doubt := ahead * (it.residual() + it.noise)
+	switch {
+	case !slices.ContainsFunc(it.tv[:n], func(v float64) bool { return it.swamps(doubt, v+level) }):
+		return infer.Converged
+	case len(it.residuals) == it.settings.MaxIterations:
+		return infer.IterationLimit
+	}
+	floats.AddConst(level, it.tv[:n])
+	it.v, it.tv, it.closed, it.cold, it.apart = it.tv, it.v, false, false, true
+	it.best, it.stalled = math.Inf(1), 0
+	for it.sweep(); it.residual() > goal; it.sweep() {
+		if stop := it.halt(); stop != "" {
+			return stop
+		}
+		it.advance(goal)
+	}
+	return infer.Converged
 }

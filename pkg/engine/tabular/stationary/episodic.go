@@ -97,13 +97,15 @@ func (e *episodic) finish(halted infer.Stop, witnessed bool) infer.Stop {
 	if within(e.tolerance) {
 		return infer.Converged
 	}
-	// Bounds that are as close as plain rounding allows are narrowed further only where that is cheap.
+	// Bounds that are as close as plain rounding allows are narrowed further only where that is cheap, or where
+	// the rounding of the greatest values has swamped others.
 	atFloor := halted == infer.Converged && within(min(e.width, coarsestFloor*e.size))
 	cheap := e.newton != nil && e.newton.solver.Method.Direct()
-	if (cheap || !atFloor) && !e.merged && e.maySharpen() && e.boundPrecisely() {
+	if (cheap || !atFloor || e.anyGap(e.swamps)) && !e.merged && e.maySharpen() && e.boundPrecisely() {
 		atFloor = e.gap() <= max(e.tolerance, coarsestFloor*magnitude(e.bracket.v))
 	}
-	if atFloor {
+	unknown := func(gap, value float64) bool { return gap > max(1, e.tolerance, coarsestFloor*math.Abs(value)) }
+	if atFloor && !e.anyGap(unknown) {
 		return infer.Converged
 	}
 	return infer.IterationLimit

@@ -23,6 +23,7 @@ type iteration struct {
 	// where rounding is least, and only the residual's span counts.
 	closed    bool
 	bonus     float64 // paid at every step, by the problems whose values bound the real ones
+	apart     bool    // each state is judged by its own rounding, not by that of the greatest value
 	uncounted bool    // its sweeps serve a proof, and are not the result's iterations
 
 	v, tv  []float64
@@ -90,8 +91,10 @@ func (it *iteration) sweep() {
 		it.change.Min, it.change.Max = vec.DiffRange(it.tv[:it.states()], it.v) // the done state gets no bonus
 	}
 	it.size = change.Values.Magnitude() + change.V.Magnitude()
+	if it.overflowed = it.overflowed || !finite(4*it.size); it.apart {
+		it.holdSettled()
+	}
 	it.noise = it.op.Rounding(it.size) + 3*it.relativeError*it.size + it.rewardError
-	it.overflowed = it.overflowed || !finite(4*it.size)
 
 	it.residuals = append(it.residuals, it.residual())
 	if !it.uncounted {
@@ -99,6 +102,20 @@ func (it *iteration) sweep() {
 	}
 	if it.stalled++; it.residual() < it.best/2 {
 		it.best, it.stalled = it.residual(), 0
+	}
+}
+
+// holdSettled takes back the changes that a state's own rounding explains, and measures only the others.
+func (it *iteration) holdSettled() {
+	it.change, it.size = backup.Range{}, 0
+	it.meter.Spend(it.states())
+	for s, v := range it.v[:it.states()] {
+		size, change := max(math.Abs(v), math.Abs(it.tv[s])), it.tv[s]-v
+		if math.Abs(change) <= tieNoise*it.op.Rounding(size) {
+			it.tv[s] = v
+			continue
+		}
+		it.change, it.size = backup.Range{Min: min(it.change.Min, change), Max: max(it.change.Max, change)}, max(it.size, size)
 	}
 }
 
@@ -110,6 +127,13 @@ func (it *iteration) residual() float64 {
 	return max(-it.change.Min-it.bonus, it.change.Max+it.bonus)
 }
 
+const (
+	// Actions that tie to 13 digits can take turns for ever, which leaves a residual of up to tieNoise times the noise.
+	tieNoise = 1024
+	// patience is the number of sweeps without progress after which an iteration is taken to be stuck.
+	patience = 8
+)
+
 // halt returns Converged if rounding allows no smaller residual, IterationLimit if the iteration must
 // end short of that, and otherwise "".
 func (it *iteration) halt() infer.Stop {
@@ -119,8 +143,7 @@ func (it *iteration) halt() infer.Stop {
 		return infer.IterationLimit
 	case residual <= 4*unit*it.size,
 		residual <= it.noise && it.stalled > 0,
-		// Actions that tie to 13 digits can take turns for ever.
-		residual <= 1024*it.noise && it.stalled > 8:
+		residual <= tieNoise*it.noise && it.stalled > patience:
 		return infer.Converged
 	case len(it.residuals) == it.settings.MaxIterations, it.stalled > 200+min(it.states(), 5000):
 		return infer.IterationLimit

@@ -102,6 +102,12 @@ func (j *job) known() (lower, upper *float64) {
 	return lower, upper
 }
 
+// swamps reports whether an error is far beyond the tolerance, and leaves a state's value with few digits.
+func (j *job) swamps(doubt, value float64) bool {
+	const farOff, fewDigits = 16, 1e-8
+	return doubt > max(farOff*j.settings.Tolerance, fewDigits*math.Abs(value))
+}
+
 // setValue records the objective, unless it has none, as when the start mixes both infinities.
 func (j *job) setValue(value float64) {
 	if !math.IsNaN(value) {

@@ -21,9 +21,12 @@ type newton struct {
 	right, step []float64
 	steps       int
 	rewardSize  float64
-	compact     bool    // every state is a few steps from every other, so elimination is still being put off
-	previous    []int32 // the last step's choice
-	changed     int     // the states whose choice it changed
+	compact     bool // every state is a few steps from every other, so elimination is still being put off
+	// stuck says that discounted steps have stopped paying. A step multiplies its right side by up to 1/(1-γ),
+	// so rounding, or what a near tie gives away, can undo the last one. Both are then kept out of it.
+	stuck    bool
+	previous []int32 // the last step's choice
+	changed  int     // the states whose choice it changed
 }
 
 const (
@@ -62,6 +65,9 @@ func (it *iteration) improve(goal float64) {
 		it.guess()
 		return
 	}
+	if it.stalled > patience && it.op.Discount < 1 {
+		it.newton.stuck, it.op.Strict = true, true
+	}
 	// Loose steps are cheap, but only exact ones are sure to make progress.
 	target := max(goal/2, unit*it.size, it.residual()*forcing/math.Exp2(float64(it.stalled/4)))
 	if len(it.model.Base.Action) <= it.states() && it.op.Neutral() {
@@ -73,7 +79,7 @@ func (it *iteration) improve(goal float64) {
 	if it.op.Lambda < 0 && it.stalled > 2 {
 		it.answerNature(target)
 	}
-	if len(it.model.Base.Action) > it.states() && (it.op.Discount < 1 || it.op.Neutral()) {
+	if len(it.model.Base.Action) > it.states() && !it.apart && (it.op.Discount < 1 || it.op.Neutral()) {
 		it.lookAhead(int(it.meter.Work-before)/it.sweepWork, goal)
 	}
 }
@@ -129,7 +135,9 @@ func (it *iteration) makesHeadway() bool {
 func (it *iteration) correct(target float64) {
 	n, w := it.states(), it.newton
 	floats.SubTo(w.right, it.tv[:n], it.v[:n])
-	if it.closed {
+	if w.stuck {
+		it.dropRounding(w.right)
+	} else if it.closed {
 		floats.AddConst(-it.change.Min/2-it.change.Max/2, w.right)
 	} else if it.bonus != 0 {
 		floats.AddConst(it.bonus, w.right)
@@ -146,6 +154,18 @@ func (it *iteration) correct(target float64) {
 		floats.Add(it.v[:n], w.right) // a NaN must never reach a proof, which would pass over it
 	}
 	it.centre()
+}
+
+// dropRounding sets to 0 each residual that rounding can explain.
+func (it *iteration) dropRounding(residuals []float64) {
+	if it.closed {
+		floats.AddConst(-it.change.Min, residuals) // that of the states which cannot improve
+	}
+	for s, residual := range residuals {
+		if math.Abs(residual) <= it.noise {
+			residuals[s] = 0
+		}
+	}
 }
 
 // leak returns 1 - γ. With discount 1 a policy may never end, and its system is singular, so a little leak

@@ -28,14 +28,14 @@ func (j *job) tilted(m *mdp.Tabular, warm []float64) *bracket {
 			return q.learn(d.drifting(it, -1, 2*it.noise), math.Inf(-1)) || q.learn(d.drifting(it, 1, 2*it.noise), math.Inf(1))
 		}
 		b := e.solve(q.frozen(), func() bool {
-			return e.newton != nil && e.stalled > 0 && (drifts(e.iteration) || e.stalled > 8 && drifts(d.plod()))
+			return e.newton != nil && e.stalled > 0 && (drifts(e.iteration) || e.stalled > patience && drifts(d.plod()))
 		})
 		if b.stop == "" {
 			continue
 		}
 		// A loop that breaks even and has a way out diverges too, though only as the logarithm of the horizon.
-		if b.stop != infer.Converged && rule.Soft() && e.residual() <= 1024*e.noise {
-			if level := d.drifting(e.iteration, 1, -2048*e.noise); d.leaves(level) && q.learn(level, math.Inf(1)) {
+		if b.stop != infer.Converged && rule.Soft() && e.residual() <= tieNoise*e.noise {
+			if level := d.drifting(e.iteration, 1, -2*tieNoise*e.noise); d.leaves(level) && q.learn(level, math.Inf(1)) {
 				continue
 			}
 		}

@@ -60,7 +60,7 @@ func (j *job) explain(b *bracket) {
 		result.Stop = infer.Unbounded
 		result.Detail = fmt.Sprintf("the value of state %s falls without limit; %s", name(math.Inf(-1)), advice)
 	case b.stop == infer.IterationLimit && result.Iterations != j.settings.MaxIterations:
-		result.Detail = "no closer bounds can be proved: some loop gains or loses too little for rounding to tell; " + advice
+		result.Detail = "no closer bounds can be proved: some loop gains or loses too little for rounding to tell, or some values dwarf the others; " + advice
 	}
 }
 
