@@ -274,3 +274,27 @@ func TestNearTiesDoNotStallALongDiscount(t *testing.T) {
 		t.Errorf("%s after %d iterations, within [%v, %v]", result.Stop, result.Iterations, *result.Lower, *result.Upper)
 	}
 }
+
+func TestValuesThatAPenaltyHidesAreNotConverged(t *testing.T) {
+	const states = 300
+	for seed := range uint64(10) {
+		solveWith := func(penalty float64) *Answer {
+			rng := rand.New(rand.NewPCG(seed, 9))
+			return solve(t, generate(states, 4, func(s, _ int, to func(int, float64)) float64 {
+				if s%100 == 99 {
+					to(done, 1)
+					return map[int]float64{99: -penalty}[s]
+				}
+				for range 4 {
+					to(min(s+rng.IntN(7), states-1), 0.25)
+				}
+				return -0.1 - rng.Float64()
+			}), planning(1), nil)
+		}
+		// Moves go only forwards, so the state that is checked cannot meet the penalty.
+		want, got := solveWith(1e5), solveWith(1e300)
+		if s := states - 50; got.Result.Stop == infer.Converged && !near(got.V[s], want.V[s], 1) {
+			t.Errorf("seed %d: converged at %v, want %v", seed, got.V[s], want.V[s])
+		}
+	}
+}

@@ -135,11 +135,12 @@ func (it *iteration) makesHeadway() bool {
 func (it *iteration) correct(target float64) {
 	n, w := it.states(), it.newton
 	floats.SubTo(w.right, it.tv[:n], it.v[:n])
-	if w.stuck {
+	switch {
+	case w.stuck:
 		it.dropRounding(w.right)
-	} else if it.closed {
+	case it.closed:
 		floats.AddConst(-it.change.Min/2-it.change.Max/2, w.right)
-	} else if it.bonus != 0 {
+	case it.bonus != 0:
 		floats.AddConst(it.bonus, w.right)
 	}
 	g, choice := it.derivative()
