@@ -180,10 +180,11 @@ const (
 // slow reports whether value iteration should give way.
 func (it *iteration) slow(goal float64) bool {
 	g, last := it.model.Base, len(it.residuals)-1
+	policyOutcomes := it.states() * int(g.Survey().Outcomes/int64(max(len(g.Action), 1)))
 	switch {
 	case it.states() <= exactStates:
 		return true
-	case last+1 < max(trialSweeps, int(stepPasses*g.Survey().LongestRows)/(len(g.Action)+len(g.Next)+1)):
+	case last+1 < max(trialSweeps, stepPasses*policyOutcomes/(len(g.Action)+len(g.Next)+1)):
 		return false
 	}
 	window := max(2, last/3)
