@@ -9,18 +9,30 @@ func Estimate(m *mdp.Tabular, rule Rule) int64 {
 	for _, g := range m.Steps {
 		need += rule.derivedBytes(g)
 	}
-	states, pairs, outcomes := int64(m.States.Count), int64(len(m.Base.Action)), int64(len(m.Base.Next))
-	if m.Base.Row != nil {
-		outcomes = 0 // shared rows are neither tiled nor copied
-	}
+	states, pairs, outcomes := ownSizes(m.Base)
 	need += 2 * (pairs + outcomes) // tiles
 	if !rule.Soft() && pairs > states {
-		// The shortlists of a stack shrink fast. With their room to grow they add up to one copy of the stage,
-		// and each has an anchor and rivals of its own.
-		const usualDepth = 3
-		need += 16*pairs + 12*outcomes + usualDepth*24*states
+		need += roomForLists(states, pairs, outcomes)
 	}
 	return need
+}
+
+// ownSizes counts what a tile or a shortlist may copy of g, which is no row that pairs share.
+func ownSizes(g *mdp.Stage) (states, pairs, outcomes int64) {
+	if g.Row == nil {
+		outcomes = int64(len(g.Next))
+	}
+	return int64(len(g.First) - 1), int64(len(g.Action)), outcomes
+}
+
+// listBytes is the size of a shortlist.
+func listBytes(states, pairs, outcomes int64) int64 { return 24*states + 16*pairs + 12*outcomes }
+
+// roomForLists is the most that the shortlists of a stage may hold. They shrink so fast that a stack of three
+// adds up to about one copy. A very large model makes do with less, since they only save time.
+func roomForLists(states, pairs, outcomes int64) int64 {
+	whole := listBytes(3*states, pairs, outcomes)
+	return min(whole, max(2<<30, whole/5*3))
 }
 
 // derivedBytes is the size of what the rule derives from g.

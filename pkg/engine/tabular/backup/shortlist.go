@@ -18,6 +18,7 @@ type shortlist struct {
 	rival  []float64 // by state: bounds the Q at anchor of the pairs that were left out
 	size   float64   // the magnitude of anchor
 	margin float64
+	bytes  int64 // as forecast, with those of the lists that it was drawn from
 
 	copies []pairCopy // by worker
 }
@@ -78,7 +79,11 @@ func (o *Operator) chooseBlocks() {
 func (o *Operator) startList(margin float64) *shortlist {
 	l, blocks, states := &o.shortlists, o.pass.blocks, o.model.States.Count
 	pairs, outcomes, worthwhile := o.forecast(blocks, margin)
-	if !worthwhile {
+	bytes := listBytes(int64(states), int64(pairs), int64(outcomes))
+	if o.pass.reading != nil {
+		bytes += o.pass.reading.bytes
+	}
+	if !worthwhile || bytes > roomForLists(ownSizes(o.base.Stage)) {
 		l.wait = int(min(1/(1-l.rate), 64) / 4)
 		return nil
 	}
@@ -87,7 +92,7 @@ func (o *Operator) startList(margin float64) *shortlist {
 	if list.size = RangeOf(list.anchor).Magnitude(); math.IsInf(list.size, 0) {
 		return nil
 	}
-	list.margin = margin + 1024*o.slack(list.size)
+	list.margin, list.bytes = margin+1024*o.slack(list.size), bytes
 	list.blocks, list.rival, list.copies = huge.Resize(list.blocks, len(blocks)), huge.Resize(list.rival, states), huge.Resize(list.copies, len(o.workers))
 	for i := range list.copies {
 		list.copies[i].reset(states, pairs, outcomes, len(list.copies))
