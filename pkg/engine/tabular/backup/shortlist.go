@@ -71,7 +71,8 @@ func (o *Operator) chooseBlocks() {
 	if l.wait > 0 {
 		l.wait--
 	} else if l.rate > 0 && l.rate < 1 && !math.IsInf(l.size, 0) {
-		p.filling = o.startList(o.Discount * l.margin())
+		caution := max(1, math.Log2(float64(o.scale.actions))/3) // a state of many actions costs more to sweep again
+		p.filling = o.startList(caution * o.Discount * l.margin())
 	}
 }
 

@@ -12,7 +12,7 @@ func (j *job) expectedReturn() *float64 {
 	}
 	var earned *float64
 	j.meter.Run(func() {
-		if j.riding != nil {
+		if j.meter.Check(); j.riding != nil {
 			earned = j.riding.finishEarning()
 		}
 		if earned == nil {
