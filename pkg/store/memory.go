@@ -95,7 +95,8 @@ func (s *Store) tryReserve(n need) (release func(), err error) {
 	if model := c.entries[modelKey]; model == nil || !model.pinned() {
 		more += n.modelBytes
 	}
-	if more > c.limit-c.reservedBytes-c.pinnedBytes {
+	// When solves outrun the disk, their results must not fill the room that the collector works in.
+	if more > c.limit-c.reservedBytes-c.pinnedBytes-s.unsavedBytes.Load()/3 {
 		s.lastShortage.Store(time.Now().UnixNano())
 		return nil, nil
 	}
