@@ -68,7 +68,7 @@ func withFittingTolerance(m *mdp.Tabular, s *infer.Settings) *infer.Settings {
 
 func fromAnswer(m *mdp.Tabular, s *infer.Settings, answer *stationary.Answer) *solution {
 	sol := newSolution(m, s, &answer.Result)
-	sol.result.Exact = sol.result.Stop == infer.Converged || sol.result.Stop == infer.Unbounded
+	sol.result.Exact = sol.result.Stop == infer.Converged || sol.result.Stop == infer.Unbounded && sol.result.Exact
 	sol.values.rows, sol.gain, sol.choice = [][]float64{answer.V}, answer.Gain, answer.Choice
 	return sol
 }

@@ -298,3 +298,24 @@ func TestValuesThatAPenaltyHidesAreNotConverged(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnboundedStateDoesNotHideUnsettledValues(t *testing.T) {
+	const states = 200
+	m := generate(states, 1, func(s, _ int, to func(int, float64)) float64 {
+		if s == 0 {
+			to(0, 1)
+			return 1
+		}
+		to(max(s-1, 1), 0.5)
+		to(min(s+1, states-1), 0.49)
+		to(done, 0.01)
+		return -float64(s % 7)
+	})
+	hurried := planning(1)
+	hurried.MaxIterations = 1
+	for s, exact := range map[*infer.Settings]bool{planning(1): true, hurried: false} {
+		if result := solve(t, m, s, nil).Result; result.Stop != infer.Unbounded || result.Exact != exact {
+			t.Errorf("at most %d iterations: %s, exact %v: %s", s.MaxIterations, result.Stop, result.Exact, result.Detail)
+		}
+	}
+}

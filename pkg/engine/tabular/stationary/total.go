@@ -62,6 +62,10 @@ func (j *job) explain(b *bracket) {
 	case b.stop == infer.IterationLimit && result.Iterations != j.settings.MaxIterations:
 		result.Detail = "no closer bounds can be proved: some loop gains or loses too little for rounding to tell, or some values dwarf the others; " + advice
 	}
+	if result.Stop == infer.Unbounded && b.stop == infer.IterationLimit {
+		result.Exact = false
+		result.Detail += ". The finite values did not settle, and are only estimates"
+	}
 }
 
 // total maximises the expected total reward, with the entropy if rule is soft. Loops that gain or lose at
