@@ -47,8 +47,6 @@ func (a *Matrix) Balance(m *meter.Meter) []float64 {
 		}
 		shares[k] = vec.LogSumExp(inflow) - math.Log(band[at(k, k)])
 	}
-	floats.AddConst(-floats.Max(shares), shares)
-	vec.Exp(shares, shares)
-	floats.Scale(1/floats.Sum(shares), shares)
+	vec.Softmax(shares, 1)
 	return shares
 }

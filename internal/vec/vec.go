@@ -4,7 +4,10 @@ package vec
 
 //go:generate go -C ../../tools run ./vecgen -out ../internal/vec/kernels_amd64.s -stubs ../internal/vec/kernels_amd64.go -pkg vec
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Exp sets dst[i] to e^src[i], and to 0 below e^-707, where subnormal numbers would begin to cost time.
 // dst may be src.
@@ -33,6 +36,30 @@ func LogSumExp(x []float64) float64 {
 		x = x[len(terms):]
 	}
 	return top + math.Log(sum)
+}
+
+// Softmax turns x into probabilities in proportion to e^(x/τ), and returns τ log Σ e^(x/τ). If the greatest
+// of x is infinite, the first such takes all.
+func Softmax(x []float64, tau float64) float64 {
+	_, top := Range(x)
+	if math.IsInf(top, 0) {
+		best := max(0, slices.Index(x, top))
+		clear(x)
+		x[best] = 1
+		return top
+	}
+	for i := range x {
+		x[i] = (x[i] - top) / tau
+	}
+	exp(x, x)
+	sum := 0.0
+	for _, term := range x {
+		sum += term
+	}
+	for i := range x {
+		x[i] /= sum
+	}
+	return top + tau*math.Log(sum)
 }
 
 // Range returns the least and greatest of x, passing over NaN. With no number they are +Inf and -Inf.

@@ -147,3 +147,12 @@ func BenchmarkTranscendental(b *testing.B) {
 		})
 	}
 }
+
+func TestSoftmax(t *testing.T) {
+	x := []float64{1000, 1000 + 2*math.Log(3), math.Inf(-1)}
+	value := Softmax(x, 2)
+	agree(t, "Softmax", append(x, value), []float64{0.25, 0.75, 0, 1000 + 2*math.Log(4)}, 0, 1e-12)
+	if x = []float64{0, math.Inf(1), math.Inf(1)}; !math.IsInf(Softmax(x, 1), 1) || !slices.Equal(x, []float64{0, 1, 0}) {
+		t.Errorf("the first infinity should take all, not %v", x)
+	}
+}

@@ -53,7 +53,7 @@ func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method in
 	sol.settings.Report(infer.Progress{Phase: string(method), Upper: r.Upper})
 	var own solver
 	own, r.Iterations, r.Stop = p.solveStart(solving, sol.settings.Progress)
-	if sol.planner.set(p); r.Iterations == 0 {
+	if sol.planner.Set(p); r.Iterations == 0 {
 		return
 	}
 	if r.Stop == infer.Converged && fallsShort(sol.settings, own) && sol.settings.Criterion != infer.Average {
@@ -63,7 +63,7 @@ func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method in
 	reading, cancel := withGrace(ctx)
 	defer cancel()
 	sol.describe(reading, g, own)
-	sol.tables.set(sol.tabulate(reading, g, own, q))
+	sol.tables.Set(sol.tabulate(reading, g, own, q))
 }
 
 // fallsShort reports whether steps that matter lie beyond those that a solver looked at.

@@ -44,12 +44,12 @@ func (sol *solution) search(ctx context.Context) error {
 	defer cancel()
 	sol.result.Iterations, sol.result.Stop = int(p.Learn(learning, search.Budget{})), infer.TimeLimit
 	sol.learnt = p.Save()
-	sol.planner.set(p)
+	sol.planner.Set(p)
 
 	seen := &tally{model: sol.model, numbers: map[string]int{}}
 	if err := sol.measure(ctx, seen.add); err != nil {
 		return err
 	}
-	sol.tables.set(seen.tables(p.FirstValues))
+	sol.tables.Set(seen.tables(p.FirstValues))
 	return nil
 }

@@ -21,7 +21,7 @@ func (sol *solution) Snapshot() *infer.Snapshot {
 		return sol.exact.Snapshot()
 	}
 	snapshot := &infer.Snapshot{Result: sol.result, Floats: map[string][]float64{keyLearnt: sol.learnt}, Ints: map[string][]int32{}}
-	sol.tables.peek().save(snapshot)
+	sol.tables.Peek().save(snapshot)
 	return snapshot
 }
 
@@ -34,7 +34,7 @@ func Restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infe
 	s.Progress = nil
 	sol := &solution{model: m, settings: s, result: snapshot.Result, learnt: snapshot.Floats[keyLearnt]}
 	if sol.exact = exact.Restore(m, s, snapshot); sol.exact == nil {
-		sol.tables.set(loadTables(snapshot))
+		sol.tables.Set(loadTables(snapshot))
 	}
 	return sol, nil
 }

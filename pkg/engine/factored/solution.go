@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/factored/exact"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -29,8 +30,8 @@ type solution struct {
 	exact    *exact.Solution
 	learnt   []float64 // what method search learnt
 
-	tables  lazy[*tables]
-	planner lazy[planner]
+	tables  lazy.Value[*tables]
+	planner lazy.Value[planner]
 
 	mutex   sync.Mutex
 	detours []detour // the latest first
@@ -53,11 +54,11 @@ type decision struct {
 func (sol *solution) Result() *infer.Result { return sol.result }
 
 func (sol *solution) Bytes() int64 {
-	total := 8*int64(len(sol.learnt)) + sol.tables.peek().bytes()
+	total := 8*int64(len(sol.learnt)) + sol.tables.Peek().bytes()
 	if sol.exact != nil {
 		total += sol.exact.Bytes()
 	}
-	if p := sol.planner.peek(); p != nil {
+	if p := sol.planner.Peek(); p != nil {
 		total += p.bytes()
 	}
 	sol.mutex.Lock()
@@ -110,7 +111,7 @@ func (sol *solution) act(ctx context.Context, d decision) (mdp.Action, error) {
 			return nil, err
 		}
 	}
-	p, err := sol.planner.get(func() (planner, error) { return sol.rebuildPlanner(ctx) })
+	p, err := sol.planner.Get(func() (planner, error) { return sol.rebuildPlanner(ctx) })
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func (t *tables) bytes() (total int64) {
 
 func (sol *solution) Tables() []string {
 	if sol.exact == nil {
-		t := sol.tables.peek()
+		t := sol.tables.Peek()
 		return slices.DeleteFunc(slices.Clone(tableNames), func(name string) bool { return t == nil || len(t.data[name]) == 0 })
 	}
 	switch sol.settings.Horizon {
@@ -134,7 +134,7 @@ func (sol *solution) Table(ctx context.Context, name string, part infer.Selectio
 // which on a very long horizon stops after the first steps.
 func (sol *solution) derive(ctx context.Context, byStep bool) (*tables, error) {
 	if sol.exact == nil {
-		return sol.tables.peek(), nil
+		return sol.tables.Peek(), nil
 	}
 	q, policy, err := sol.exact.First(ctx)
 	if err != nil {
@@ -144,7 +144,7 @@ func (sol *solution) derive(ctx context.Context, byStep bool) (*tables, error) {
 	if t.data[tableQ], t.data[tablePolicy] = q, policy; !byStep {
 		return t, nil
 	}
-	return sol.tables.get(func() (*tables, error) {
+	return sol.tables.Get(func() (*tables, error) {
 		const mostCells = 1 << 24
 		width := len(q)
 		for _, v := range sol.model.Variables {

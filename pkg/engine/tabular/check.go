@@ -18,7 +18,7 @@ func Check(m *mdp.Tabular, s *infer.Settings) error {
 	switch {
 	case s.Method != infer.Auto && s.Method != infer.Exact:
 		return mdp.Invalidf("method: %s is for factored models; a model that lists its states is solved exactly", s.Method)
-	case s.Inference == infer.MMAP && s.Horizon > infer.MaxPlan:
+	case s.Inference.Traits().OpenLoop && s.Horizon > infer.MaxPlan:
 		return mdp.TooLargef("horizon: mmap takes at most %d steps", infer.MaxPlan)
 	}
 	if s.WarmStart != nil {

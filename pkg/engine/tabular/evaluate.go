@@ -56,7 +56,7 @@ func evaluateFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings, p po
 	if s.Discount == 1 && !s.Policy.Posterior {
 		sums = &terms{prior: s.ActionPrior}
 	}
-	if _, err := sol.occupancy.get(func() ([]float64, error) { return q.forward(ctx, sums) }); err != nil {
+	if _, err := sol.occupancy.Get(func() ([]float64, error) { return q.forward(ctx, sums) }); err != nil {
 		return nil, err
 	}
 	if s.Policy.Posterior {

@@ -38,7 +38,7 @@ func (sol *solution) Snapshot() *infer.Snapshot {
 		snapshot.Floats[keyGiven] = sol.given
 	}
 	if sol.task == infer.Evaluate && sol.horizon != infer.Infinite {
-		snapshot.Floats[keyOccupancy] = sol.occupancy.value
+		snapshot.Floats[keyOccupancy] = sol.occupancy.Peek()
 	}
 	return snapshot
 }
@@ -56,7 +56,7 @@ func Restore(origin *mdp.Tabular, s *infer.Settings, snapshot *infer.Snapshot) (
 	sol.origin, sol.values.drift = origin, snapshot.Floats[keyDrift][0]
 	sol.choice, sol.gain, sol.given = snapshot.Ints[keyChoice], snapshot.Floats[keyGain], snapshot.Floats[keyGiven]
 	if occupancy, ok := snapshot.Floats[keyOccupancy]; ok {
-		sol.occupancy.set(occupancy)
+		sol.occupancy.Set(occupancy)
 	}
 	for i := 0; ; i++ {
 		chunk, ok := snapshot.Floats[fmt.Sprintf(keyValues, i)]

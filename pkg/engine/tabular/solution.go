@@ -3,9 +3,8 @@ package tabular
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -31,8 +30,8 @@ type solution struct {
 	origin  *mdp.Tabular
 
 	// Derived on request.
-	planValues           lazy[*history]
-	occupancy, posterior lazy[[]float64]
+	planValues           lazy.Value[*history]
+	occupancy, posterior lazy.Value[[]float64]
 	replans              replans
 }
 
@@ -46,34 +45,9 @@ func newSolution(m *mdp.Tabular, s *infer.Settings, result *infer.Result) *solut
 		}
 	}
 	if s.Task == infer.Solve {
-		sol.rule, sol.openLoop = backup.RuleFor(m, s), s.Inference == infer.MMAP
+		sol.rule, sol.openLoop = backup.RuleFor(m, s), s.Inference.Traits().OpenLoop
 	}
 	return sol
-}
-
-// lazy is a value that is computed once it is wanted. An attempt that fails is made again the next time.
-type lazy[T any] struct {
-	mutex sync.Mutex
-	value T
-	known atomic.Bool
-}
-
-func (l *lazy[T]) set(value T) {
-	l.value = value
-	l.known.Store(true)
-}
-
-func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if !l.known.Load() {
-		value, err := compute()
-		if err != nil {
-			return value, err
-		}
-		l.set(value)
-	}
-	return l.value, nil
 }
 
 func (sol *solution) state() *backup.State { return &backup.State{Rule: sol.rule, Model: sol.model} }
@@ -82,8 +56,8 @@ func (sol *solution) Result() *infer.Result { return sol.result }
 
 func (sol *solution) Bytes() int64 {
 	rows := len(sol.values.rows)
-	for _, derived := range []*atomic.Bool{&sol.planValues.known, &sol.occupancy.known, &sol.posterior.known} {
-		if derived.Load() {
+	for _, derived := range []bool{sol.planValues.Made(), sol.occupancy.Made(), sol.posterior.Made()} {
+		if derived {
 			rows += max(1, sol.horizon)
 		}
 	}

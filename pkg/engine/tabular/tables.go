@@ -171,7 +171,7 @@ func (sol *solution) ownValues(ctx context.Context) (*history, error) {
 	if !sol.openLoop {
 		return &sol.values, nil
 	}
-	return sol.planValues.get(func() (*history, error) { return policyValues(ctx, sol.model, sol.rule, sol.horizon, sol.policy()) })
+	return sol.planValues.Get(func() (*history, error) { return policyValues(ctx, sol.model, sol.rule, sol.horizon, sol.policy()) })
 }
 
 func (sol *solution) openValues(ctx context.Context) (func() filler, error) {

@@ -32,7 +32,7 @@ func runTask(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (infer.Solu
 		return simulate(ctx, m, s)
 	case s.Task == infer.Evaluate:
 		return evaluate(ctx, m, s)
-	case s.Inference == infer.MMAP:
+	case s.Inference.Traits().OpenLoop:
 		return solveOpenLoop(ctx, m, s), nil
 	case s.Horizon == infer.Infinite:
 		return solveStationary(ctx, m, s)
@@ -68,7 +68,6 @@ func withFittingTolerance(m *mdp.Tabular, s *infer.Settings) *infer.Settings {
 
 func fromAnswer(m *mdp.Tabular, s *infer.Settings, answer *stationary.Answer) *solution {
 	sol := newSolution(m, s, &answer.Result)
-	sol.result.Exact = sol.result.Stop == infer.Converged || sol.result.Stop == infer.Unbounded && sol.result.Exact
 	sol.values.rows, sol.gain, sol.choice = [][]float64{answer.V}, answer.Gain, answer.Choice
 	return sol
 }
@@ -95,7 +94,7 @@ func Estimate(m *mdp.Tabular, s *infer.Settings) int64 {
 	tables := int64(1)
 	if s.Task == infer.Evaluate {
 		tables = 2
-	} else if s.Inference == infer.MMAP {
+	} else if s.Inference.Traits().OpenLoop {
 		tables = 7
 	}
 	const rowHeader = 24

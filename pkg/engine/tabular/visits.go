@@ -12,7 +12,7 @@ import (
 // visits returns the chance of each state at each step or, with no horizon, its discounted visits or
 // its share of the long run.
 func (sol *solution) visits(ctx context.Context) ([]float64, error) {
-	return sol.occupancy.get(func() ([]float64, error) {
+	return sol.occupancy.Get(func() ([]float64, error) {
 		if sol.horizon != infer.Infinite {
 			return sol.ownTrajectories().forward(ctx, nil)
 		}
@@ -36,7 +36,7 @@ func (sol *solution) posteriorVisits(ctx context.Context) ([]float64, error) {
 	if sol.rule.Outcomes == backup.Mean {
 		return sol.visits(ctx)
 	}
-	return sol.posterior.get(func() ([]float64, error) {
+	return sol.posterior.Get(func() ([]float64, error) {
 		if sol.horizon == infer.Infinite {
 			return sol.discountedVisits(ctx, sol.tiltedModel())
 		}

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/sampleuv"
 
+	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
@@ -172,7 +173,7 @@ func (sol *Solution) First(ctx context.Context) (q, policy []float64, err error)
 		policy[sol.actions.number(sol.result.Plan[0])] = 1
 		return table.Data, policy, nil
 	case sol.rule.Soft():
-		softmax(floats.AddTo(policy, sol.q, priorWorths(&sol.rule, len(policy))), sol.rule.Temperature)
+		vec.Softmax(floats.AddTo(policy, sol.q, priorWorths(&sol.rule, len(policy))), sol.rule.Temperature)
 	default:
 		policy[sol.choicesAt(0).get(0)] = 1
 	}

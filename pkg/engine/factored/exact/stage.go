@@ -226,24 +226,6 @@ func (st *stage) soften(lo, hi int, policy []float64) (_ []float64, pair int, v 
 	for i := lo; i < hi; i++ {
 		policy = append(policy, st.q(i)+st.prior[st.action[i]])
 	}
-	v = softmax(policy, st.rule.Temperature)
+	v = vec.Softmax(policy, st.rule.Temperature)
 	return policy, lo + backup.Likeliest(policy), v
-}
-
-// softmax turns x into probabilities in proportion to e^(x/τ), and returns τ log Σ e^(x/τ).
-func softmax(x []float64, tau float64) float64 {
-	best := floats.MaxIdx(x)
-	top := x[best]
-	if math.IsInf(top, 0) {
-		clear(x)
-		x[best] = 1
-		return top
-	}
-	for i := range x {
-		x[i] = (x[i] - top) / tau
-	}
-	vec.Exp(x, x)
-	total := floats.Sum(x)
-	floats.Scale(1/total, x)
-	return top + tau*math.Log(total)
 }

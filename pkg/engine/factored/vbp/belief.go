@@ -52,8 +52,6 @@ func (s *Solver) distributions(byValue []float64) []float64 {
 
 // softmax turns logarithms into probabilities, in place.
 func softmax(x []float64) []float64 {
-	subtractMax(x)
-	vec.Exp(x, x)
-	floats.Scale(1/floats.Sum(x), x)
+	vec.Softmax(x, 1)
 	return x
 }

@@ -142,12 +142,12 @@ func exponentiate(x []float64, nearOne bool) {
 	}
 }
 
-// logTerms sets terms to log p + λ(x - origin), and returns the greatest.
-func (r *Rule) logTerms(terms, p, x []float64, origin float64) float64 {
+// logTerms sets terms to log p + λ(x - origin).
+func (r *Rule) logTerms(terms, p, x []float64, origin float64) {
 	for i := range terms {
 		terms[i] = r.Lambda * (x[i] - origin)
 	}
-	return addLogs(terms, p, 1)
+	addLogs(terms, p, 1)
 }
 
 // addLogs adds (log p)/λ to x, which is then -Inf wherever p is 0, and returns the greatest.
@@ -178,22 +178,10 @@ func (r *Rule) Tilt(q, p, x []float64) {
 		}
 	case Exponential:
 		if origin, _ := r.centreOn(possible(p, x)); !math.IsInf(origin, 0) {
-			softmax(q, r.logTerms(q, p, x, origin), 1)
+			r.logTerms(q, p, x, origin)
+			vec.Softmax(q, 1)
 			return
 		}
 	}
 	copy(q, p)
-}
-
-// softmax replaces x, whose greatest is top, by e^((x - top)/τ) over its sum, and returns that sum.
-func softmax(x []float64, top, temperature float64) float64 {
-	for i := range x {
-		x[i] = (x[i] - top) / temperature
-	}
-	vec.Exp(x, x)
-	sum := floats.Sum(x)
-	for i := range x {
-		x[i] /= sum
-	}
-	return sum
 }

@@ -137,10 +137,10 @@ func (b *State) Policy(t, s int, v []float64) (policy []float64, value float64) 
 			q[i] += b.PriorWorth(b.Model.Actions.Count, s, g.Action[lo+i])
 		}
 	}
-	_, top := vec.Range(q)
-	if !b.Soft() || math.IsInf(top, 0) {
-		onlyBest(q, top)
-		return q, top
+	if b.Soft() {
+		return q, vec.Softmax(q, b.Temperature)
 	}
-	return q, top + b.Temperature*math.Log(softmax(q, top, b.Temperature))
+	_, top := vec.Range(q)
+	onlyBest(q, top)
+	return q, top
 }

@@ -58,6 +58,7 @@ func (j *job) run(solve func()) {
 		result.Stop, result.Detail = infer.Interrupted(j.meter.Context()), ""
 	}
 	j.conclude()
+	result.Exact = result.Exact && (result.Stop == infer.Converged || result.Stop == infer.Unbounded)
 	result.Lower, result.Upper = j.known()
 	if result.Value != nil && result.Stop != infer.Unbounded {
 		*result.Value = min(max(*result.Value, j.lower), j.upper)

@@ -137,18 +137,14 @@ func (p *precise) measure(residual []float64, margin float64) {
 				advantage, rounding := p.advantage(s, int(g.First[s])+i)
 				own[i] = advantage + margin*(rounding+unit*float64(len(own)+16)*temperature)
 			}
-			best := floats.MaxIdx(own)
-			if residual[s] = own[best]; temperature == 0 {
-				clear(own)
-				own[best] = 1
+			if temperature > 0 {
+				residual[s] = vec.Softmax(own, temperature)
 				continue
 			}
-			for i, advantage := range own {
-				own[i] = math.Exp((advantage - residual[s]) / temperature)
-			}
-			sum := floats.Sum(own)
-			floats.Scale(1/sum, own)
-			residual[s] += temperature * math.Log(sum)
+			best := floats.MaxIdx(own)
+			residual[s] = own[best]
+			clear(own)
+			own[best] = 1
 		}
 	})
 }
