@@ -6,27 +6,18 @@ import (
 	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/factored/structure"
+	"github.com/inferplan/inferplan/pkg/engine/tabular/backup"
 )
 
 // Span bounds the range of a step's reward and the terminal reward together.
 func (g *Graph) Span() float64 {
-	sum := finiteSpan(g.Cost)
+	sum := backup.FiniteRange(g.Cost).Span()
 	for _, stage := range []*Stage{&g.Step, &g.Final} {
 		for i := range stage.Factors {
-			sum += finiteSpan(stage.Factors[i].Reward) + finiteSpan(stage.Factors[i].Bonus)
+			sum += backup.FiniteRange(stage.Factors[i].Reward).Span() + backup.FiniteRange(stage.Factors[i].Bonus).Span()
 		}
 	}
 	return sum
-}
-
-func finiteSpan(x []float64) float64 {
-	lo, hi := math.Inf(1), math.Inf(-1)
-	for _, v := range x {
-		if !math.IsInf(v, 0) {
-			lo, hi = min(lo, v), max(hi, v)
-		}
-	}
-	return max(hi-lo, 0)
 }
 
 // Penalised returns weight times each reward, with a finite penalty in place of a bar: that far below
