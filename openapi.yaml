@@ -704,14 +704,14 @@ components:
         - {type: integer, minimum: 0}
         - {type: string, enum: [infinite]}
     Label:
-      description: A name, an integer id or an index. A factored model with `controls` may have any number as a value.
+      description: A name, an integer id or an index. A factored model with `controls` may have any number, or a Boolean, as a value.
       oneOf: [{type: string}, {type: number}, {type: boolean}]
     State:
       description: A `Label`, or `{variable → value}` in a factored model. An RDDL fluent that is left out has its default.
       oneOf: [{type: string}, {type: integer}, {type: object, additionalProperties: true}]
     Action:
       description: A `Label`, or in an RDDL model the list of the true fluents, or `{control → value}` where there are several. In an answer, null for a state that has ended.
-      oneOf: [{type: string, nullable: true}, {type: number}, {type: array, items: {type: string}}, {type: object, additionalProperties: true}]
+      oneOf: [{type: string, nullable: true}, {type: number}, {type: boolean}, {type: array, items: {type: string}}, {type: object, additionalProperties: true}]
     Members:
       description: A count, or a list of names.
       oneOf: [{type: integer}, {type: array, items: {$ref: "#/components/schemas/Label"}}]

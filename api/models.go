@@ -123,7 +123,9 @@ func describeStart(m *mdp.Tabular) (count int, only json.RawMessage) {
 // firstLabels returns up to maxLabels names or ids, or nil where members go by their index.
 func firstLabels(l *mdp.Labels) (list []wire.Label) {
 	for i, name := range l.Names[:min(len(l.Names), maxLabels)] {
-		if list = append(list, name); l.Reals != nil {
+		if list = append(list, name); l.AreTruths() {
+			list[i] = l.Reals[i] == 1
+		} else if l.Reals != nil {
 			list[i] = l.Reals[i]
 		}
 	}

@@ -6,6 +6,7 @@ from copy import deepcopy
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -325,6 +326,37 @@ def test_arithmetic_is_pythons(reward: Any) -> None:
     np.testing.assert_allclose(inferplan.solve(model, horizon=1).v[0], one_by_one, rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "reward",
+    [
+        lambda a, b: 1 << abs(a),
+        lambda a, b: (a << abs(b)) % 1_000_003 + (b >> abs(a)),
+        lambda a, b: (3 ** abs(a) + b) % 7 + ((1 << abs(a)) - 1 & 5),
+        lambda a, b: (a * 6364136223846793005 + b) % 2**32 + a * 10**20 // 10**19,
+        lambda a, b: (2 ** abs(a) + b) - 2 ** abs(a) + (a**20 + 1 > a**20),
+        lambda a, b: -(a**15) // b + ~a * (a % b) + (~(b**13) ^ a) % 11,
+        lambda a, b: np.log(2 ** abs(a) * 0.5) + 1 / b**30 + np.minimum(a**200, 9),
+        lambda a, b: (a > 1) * 100 * (b > 1) * 100 + ((a > 1) << 70) / 2**69,
+    ],
+)
+def test_integers_are_pythons(reward: Any) -> None:
+    values, same = [-70, -1, 3, 63, 64, 100], {"a": lambda a: a, "b": lambda b: b}
+    model = inferplan.define(states={"a": values, "b": values}, actions={"x": [0]}, next=same, reward=reward)
+    with mock.patch.object(np, "minimum", min):
+        one_by_one = [[float(reward(a, b)) for b in values] for a in values]
+    np.testing.assert_allclose(inferplan.solve(model, horizon=1).v[0], one_by_one, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "reward", [lambda n: 8 // n, lambda n: 8 + 5 % n, lambda n: divmod(8, n)[0], lambda n: (1 << n - 1) & 1 | 8]
+)
+def test_what_python_cannot_work_out_counts_only_where_allowed(reward: Any) -> None:
+    parts: dict[str, Any] = {"states": {"x": 1}, "actions": {"n": 2}, "next": {"x": 0}, "reward": reward}
+    assert inferplan.solve(inferplan.define(**parts, allowed=lambda n: n > 0), horizon=1).value == reward(1)
+    with pytest.raises(inferplan.Error, match="n = 0"):
+        inferplan.solve(inferplan.define(**parts), horizon=1)
+
+
 def test_fractions_are_not_cut_short() -> None:
     def discounted(stock: Any, price: float = 3) -> Any:
         cost = price * stock
@@ -353,15 +385,22 @@ def test_a_start_is_not_shared_with_its_caller() -> None:
 
 @pytest.mark.parametrize("others", [{}, {"size": [1]}])
 @pytest.mark.parametrize("truths", [[False, True], [True, False]])
-def test_answers_have_the_truths_that_were_declared(truths: list[bool], others: dict[str, Any]) -> None:
+def test_answers_have_the_truths_that_were_declared(
+    truths: list[bool], others: dict[str, Any], client: inferplan.Client
+) -> None:
     model = inferplan.define(
         states={"on": truths},
         actions={"go": truths, **others},
         next={"on": lambda go: go},
         reward=lambda on, go: 2 * on + (on != go),
     )
-    result = inferplan.solve(model, discount=0.1)
+    named = client.bind("truths", inferplan.solve(model, discount=0.1), force=True)
+    result = client.job(named.job_id)
     go, stay = (repr({"go": x, "size": 1} if others else x) for x in (True, False))
+    assert repr(named.act(on=False)) == go
+    named.delete()
+    episodes = client.simulate(result.model, result, episodes=20, horizon=2, record=True).to_pandas("episodes")
+    assert set(episodes["state"]) == {"on=false", "on=true"}
     assert repr(result.act(on=False)) == go
     assert repr(result.act([{"on": False}, {"on": True}])) == f"[{go}, {stay}]"
     weighed = result.weigh(on=False)

@@ -3,6 +3,7 @@ package mdp
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Labels says what users call the members of a finite set. With neither Names nor IDs, a member is
@@ -11,7 +12,7 @@ type Labels struct {
 	Count int
 	Names []string
 	IDs   []int64   // ascending integers that do not run from 0 without gaps
-	Reals []float64 // with Names, where those are the texts of numbers; see Numbered
+	Reals []float64 // with Names, where those are the texts of numbers; see Numbered and Truths
 
 	lookup   *nameLookup      // set by Named; without it a search by name is linear
 	describe func(int) string // set by Described
@@ -72,6 +73,9 @@ func (l *Labels) Index(text string) (int, bool) {
 	if x, err := strconv.ParseFloat(text, 64); err == nil && l.Reals != nil {
 		position, ok := NewScale(l).Position(x, false)
 		return int(position), ok
+	}
+	if l.AreTruths() { // as Python and spreadsheets write them
+		return l.name(strings.ToLower(text))
 	}
 	return 0, false
 }

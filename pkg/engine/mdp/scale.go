@@ -36,6 +36,24 @@ func Numbered(numbers []float64) (Labels, error) {
 	return l, nil
 }
 
+// Truths returns the labels of false and true in some order. They count as the numbers 0 and 1.
+func Truths(values []bool) (Labels, error) {
+	names, numbers := make([]string, len(values)), make([]float64, len(values))
+	for i, value := range values {
+		if names[i] = strconv.FormatBool(value); value {
+			numbers[i] = 1
+		}
+	}
+	l, err := Named(names)
+	l.Reals = numbers
+	return l, err
+}
+
+// AreTruths reports whether the labels came from [Truths].
+func (l *Labels) AreTruths() bool {
+	return len(l.Reals) > 0 && (l.Names[0] == "false" || l.Names[0] == "true")
+}
+
 // Scale finds where a number lies among a set's values. A name stands for its position.
 type Scale struct {
 	labels  *Labels

@@ -15,6 +15,8 @@ func appendLabels(dst []byte, l *mdp.Labels) []byte {
 
 func appendLabel(dst []byte, l *mdp.Labels, i int) []byte {
 	switch {
+	case l.AreTruths():
+		return strconv.AppendBool(dst, l.Reals[i] == 1)
 	case l.Reals != nil:
 		return text.AppendFloat(dst, l.Reals[i])
 	case l.Names != nil:

@@ -31,15 +31,6 @@ def decode_actions(table: NDArray[Any], controls: Axes) -> dict[str, NDArray[Any
     return dict(zip(controls, columns, strict=True))
 
 
-def with_truths(action: Any, controls: Axes) -> Any:
-    """Returns an action, or a list of them, with False and True where a server knows those as 0 and 1."""
-    if isinstance(action, list):
-        return [with_truths(each, controls) for each in action]
-    if isinstance(action, dict):
-        return {name: with_truths(value, {name: controls[name]}) for name, value in action.items()}
-    return bool(action) if isinstance(action, int) and [x.dtype for x in controls.values()] == [bool] else action
-
-
 def joint(axes: Axes) -> list[Any]:
     """Returns the one axis's values, or else each joint value as a dict, in the order of a flattened table."""
     lists = [values.tolist() for values in axes.values()]

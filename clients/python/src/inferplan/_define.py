@@ -25,7 +25,7 @@ class Definition:
     def __init__(self, variables: Axes, controls: Axes) -> None:
         self.variables, self.controls = variables, controls
         """The values of each state variable, and of each action variable."""
-        self._document: dict[str, Any] = {"controls": [_axis(name, values) for name, values in controls.items()]}
+        self._document: dict[str, Any] = {"controls": [{"name": n, "values": v} for n, v in controls.items()]}
         self._tables: dict[str, NDArray[Any]] = {}
 
     def members(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,8 +102,10 @@ def define(
 
     settings = {"initial": initial and deepcopy(dict(initial)), "discount": discount, "horizon": horizon, "name": name}
     model._document |= {field: value for field, value in settings.items() if value is not None} | {
-        "variables": [_axis(n, v) | _motion(model, n, next[n], n in split, step) for n, v in variables.items()],
-        "shocks": [_axis(n, values) | _law(model, n, law, pair, values) for n, (values, law) in laws.items()],
+        "variables": [
+            {"name": n, "values": v} | _motion(model, n, next[n], n in split, step) for n, v in variables.items()
+        ],
+        "shocks": [{"name": n, "values": v} | _law(model, n, law, pair, v) for n, (v, law) in laws.items()],
         "rewards": [model._keep("table", *term) for term in rewards],
         "allowed": kept(bars),
         "terminal_rewards": kept(_terms("terminal_reward", terminal_reward, variables)),
@@ -126,10 +128,6 @@ def _ends(name: str, limit: Any) -> dict[str, Any]:
     if not all(isinstance(bound, Real) for bound in ends.values()):
         raise TypeError(f"limit {name}: its ends must be numbers; subtract one that varies as a further term")
     return ends
-
-
-def _axis(name: str, values: NDArray[Any]) -> dict[str, Any]:
-    return {"name": name, "values": values.astype(int) if values.dtype == bool else values}
 
 
 def _first(initial: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._numbers import Flags, Numbers
+from ._numbers import Numbers, machine_numbers
 
 Axes = Mapping[str, NDArray[Any]]
 
@@ -77,7 +77,7 @@ def call(what: str, function: Any, axes: Axes) -> tuple[list[str], Any]:
 
     def on(part: slice) -> Any:
         arrays = np.meshgrid(*(axes[name][part] for name in parents), indexing="ij", sparse=True)
-        given = {name: x if isinstance(x, Flags) else x.view(Numbers) for name, x in zip(parents, arrays, strict=True)}
+        given = {name: x.view(Numbers) for name, x in zip(parents, arrays, strict=True)}
         with np.errstate(all="ignore"):  # it is also called where the action is not allowed
             return function(**given)
 
@@ -97,7 +97,7 @@ def fitted(what: str, result: Any, parents: list[str], axes: Axes) -> NDArray[An
     """Returns a view of a function's result with a full axis for each parent."""
     if hasattr(result, "filled"):  # what lies under a mask is arbitrary
         result = result.astype(float).filled(np.nan)
-    array, shape = np.asarray(result), tuple(len(axes[name]) for name in parents)
+    array, shape = np.asarray(machine_numbers(result)), tuple(len(axes[name]) for name in parents)
     if array.dtype.kind not in "biufU":
         raise TypeError(f"{what}: it must return numbers or names, not {type(result).__name__} of {array.dtype}")
     stretches = len(shape) > 1 and array.ndim == len(shape)  # along a parameter that it does not use
@@ -127,10 +127,6 @@ def encoded(table: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 def rule_of(policy: Any, variables: Axes, controls: Axes) -> dict[str, Any]:
     """Returns a rule as the API takes it, from a function of the state or from one for each action variable."""
-    variables = {  # a server describes False and True as 0 and 1
-        name: x.view(Flags) if x.dtype.kind == "i" and x.min() >= 0 and x.max() <= 1 else x
-        for name, x in variables.items()
-    }
     if isinstance(policy, Mapping):
         results = {name: call(f"policy for {name}", function, variables) for name, function in policy.items()}
     else:

@@ -66,7 +66,7 @@ class Model:
         return self._transport.reduce("models", self.id, self._known_axes()) or super().__reduce_ex__(protocol)
 
     def _known_axes(self) -> dict[str, Axes]:
-        """Returns what a pickle needs beside the model's file, whose description lacks truths and long lists."""
+        """Returns what a pickle needs beside the model's file, whose description cuts long lists short."""
         return {name: axes for name, axes in vars(self).items() if name in ("variables", "controls")}
 
     def __repr__(self) -> str:

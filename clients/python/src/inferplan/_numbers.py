@@ -1,17 +1,26 @@
 """Arrays whose arithmetic is that of Python's own numbers, for the functions that users write."""
 
-import math
+import sys
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+_SHIFTS = (np.left_shift, np.right_shift)
 _BITWISE = (np.invert, np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _LOGICAL = (*_BITWISE, np.logical_and, np.logical_or, np.logical_not, np.multiply, np.minimum, np.maximum)
-_GROWING = (np.add, np.subtract, np.multiply, np.power, np.square)
+_DIVIDING = (np.floor_divide, np.remainder)
+_GROWING = (np.add, np.subtract, np.multiply, np.power, np.square, np.left_shift, np.lcm)
+_WHOLE = {
+    *(*_SHIFTS, *_BITWISE, *_DIVIDING, *_GROWING, np.gcd, np.negative, np.absolute, np.minimum, np.maximum),
+    *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
+}
+_MOST_BITS = 1 << 14
 
 
 class Numbers(np.ndarray[Any, Any]):
-    """Here True + True is 2, where NumPy's is True, and integers that would wrap become floats."""
+    """Here True + True is 2, where NumPy's is True, and integers do not wrap."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
         operands = [_plain(x) for x in inputs]
@@ -20,11 +29,7 @@ class Numbers(np.ndarray[Any, Any]):
         if "where" in options:
             options["where"] = _plain(options["where"])
         if method == "__call__" and not options:
-            kinds = {np.asarray(x).dtype.kind for x in operands}
-            if kinds == {"b"} and ufunc not in _LOGICAL:  # NumPy would also take np.exp(True) in 16 bits
-                operands = [np.asanyarray(x, np.int64) for x in operands]
-            elif kinds <= set("biu") and ufunc in _GROWING and _outgrows(ufunc, operands):
-                options["dtype"] = np.float64
+            return _numbers(_apply(ufunc, operands))
         return _numbers(getattr(ufunc, method)(*operands, **options))
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -50,15 +55,6 @@ class Numbers(np.ndarray[Any, Any]):
     __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _not_in_place
 
 
-class Flags(Numbers):
-    """Integers that may stand for False and True, so that ~, & and | take them as truths."""
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        if ufunc in _BITWISE:
-            inputs = tuple(x != 0 if isinstance(x, Flags) else x for x in inputs)
-        return super().__array_ufunc__(ufunc, method, *inputs, **options)
-
-
 def _plain(x: Any) -> Any:
     return x.view(np.ndarray) if isinstance(x, Numbers) else x
 
@@ -76,10 +72,65 @@ def _check_fits(value: Any, dtype: np.dtype[Any], remedy: str) -> None:
         raise ValueError(f"an array of {dtype} cannot hold {lost[0]}; {remedy}")
 
 
-def _outgrows(ufunc: np.ufunc, operands: list[Any]) -> bool:
-    """Reports whether a result may not fit a 64-bit integer."""
-    ranges = [(float(np.min(x, initial=0)), float(np.max(x, initial=0))) for x in map(np.asarray, operands)]
-    sizes = [max(-least, most) for least, most in ranges]
+def machine_numbers(x: Any) -> Any:
+    """Makes floats of integers that have outgrown 64 bits."""
+    if (array := np.asarray(x)).dtype != object or not all(isinstance(each, Real) for each in array.flat):
+        return x
+    huge = np.abs(array) > sys.float_info.max
+    return np.where(huge, np.where(array > 0, np.inf, -np.inf), array).astype(float)
+
+
+def _apply(ufunc: np.ufunc, operands: list[Any]) -> Any:
+    arrays = [np.asanyarray(x) for x in operands]
+    if all(x.dtype == bool for x in arrays):  # NumPy would also take np.exp(True) in 16 bits
+        if ufunc in _LOGICAL:
+            return ufunc(*operands)
+        operands = arrays = [x.astype(np.int64) for x in arrays]
+    if ufunc is np.divmod:
+        return tuple(_apply(part, operands) for part in _DIVIDING)
+    if ufunc in _WHOLE and all(_is_whole(x, with_gaps=ufunc in _BITWISE + _SHIFTS) for x in arrays):
+        return _on_integers(ufunc, arrays)
+    return ufunc(*map(machine_numbers, operands))
+
+
+def _is_whole(x: NDArray[Any], *, with_gaps: bool) -> bool:
+    if x.dtype.kind == "f":
+        return with_gaps and bool(np.all(np.isnan(x) | (x % 1 == 0) & (abs(x) < 2**53)))
+    return x.dtype.kind in "biu" or (x.dtype == object and all(isinstance(each, int) for each in x.flat))
+
+
+def _on_integers(ufunc: np.ufunc, arrays: list[NDArray[Any]]) -> Any:
+    """Gives NaN where Python has no answer, as for x // 0, since that may be where the action is not allowed."""
+    gaps = [np.isnan(x) for x in arrays if x.dtype.kind == "f"]
+    arrays = [_narrowed(np.nan_to_num(x) if x.dtype.kind == "f" else x) for x in arrays]
+    if ufunc in _DIVIDING + _SHIFTS and (undefined := arrays[1] < 0 if ufunc in _SHIFTS else arrays[1] == 0).any():
+        gaps, arrays[1] = [*gaps, undefined], np.where(undefined, 1, arrays[1])
+    if ufunc is np.power and (arrays[1] < 0).any():
+        return np.float_power(*map(machine_numbers, arrays))
+    if (bits := _bits(ufunc, arrays) if ufunc in _GROWING else 0) > _MOST_BITS:
+        raise ValueError(f"an integer has over {_MOST_BITS:,} bits; begin with floats, as in 2.0 ** x")
+    if bits > 62 or any(x.dtype == object for x in arrays):
+        result = np.asanyarray(ufunc(*(x.astype(object) for x in arrays)))
+        result = _narrowed(result) if result.dtype == object else result
+    else:
+        result = ufunc(*arrays)
+    for gap in gaps:
+        result = machine_numbers(np.where(gap, np.nan, result)) if gap.any() else result
+    return result
+
+
+def _narrowed(x: NDArray[Any]) -> NDArray[Any]:
+    """Returns integers in 64 bits if they fit, and else as Python's own."""
+    fits = np.can_cast(x.dtype, np.int64) or np.all(abs(x) < 2**63)
+    return x.astype(np.int64 if fits else object, copy=False)
+
+
+def _bits(ufunc: np.ufunc, arrays: list[NDArray[Any]]) -> int:
+    """Returns a bound on the length of a result."""
+    sizes = [max(-int(np.min(x, initial=0)), int(np.max(x, initial=0))) for x in arrays]
+    first, last = sizes[0].bit_length(), sizes[-1].bit_length()
     if ufunc is np.power:
-        return ranges[1][0] < 0 or sizes[1] * math.log2(max(sizes[0], 1)) >= 63
-    return bool(ufunc(*sizes) >= 2.0**63) if ufunc is not np.subtract else sum(sizes) >= 2.0**63
+        return max(sizes[0] - 1, 0).bit_length() * sizes[1] + 1
+    if ufunc is np.left_shift:
+        return first + sizes[1]
+    return max(first, last) + 1 if ufunc in (np.add, np.subtract) else first + last

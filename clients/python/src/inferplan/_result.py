@@ -86,7 +86,7 @@ class Result:
         self.stop: str = summary["stop"]
         self.detail: str | None = summary.get("detail")
         """Why a figure is missing, and what else there is to know about it."""
-        self.plan: list[Any] | None = self._declared(summary.get("plan"))
+        self.plan: list[Any] | None = summary.get("plan")
         """For `map` and `mmap`: the sequence of actions."""
         self.types: dict[str, dict[str, Any]] = {k: _numbers(v) for k, v in summary.get("types", {}).items()}
         """From `compare`: each kind's summary."""
@@ -149,20 +149,11 @@ class Result:
         A horizon needs t. The options are sample, seed and step_time_limit_ms. A state that has ended gives None.
         A factored model's state is a dict, or keywords: act(stock=3, ordered=0).
         """
-        return self._declared(ask(self._transport, path("jobs", self.id), *self._question(state, t, options)).action)
+        return ask(self._transport, path("jobs", self.id), *self._question(state, t, options)).action
 
     def weigh(self, state: Any = None, t: int | None = None, **options: Any) -> Weighed:
         """As `act`, with the worths of the best actions that were weighed: 10, or as many as the option worths says."""
-        action, worths = weigh(self._transport, path("jobs", self.id), *self._question(state, t, options))
-        for row in worths:
-            for each in row if isinstance(row, list) else [row]:
-                each["action"] = self._declared(each["action"])
-        return Weighed(self._declared(action), worths)
-
-    def _declared(self, action: Any) -> Any:
-        """Returns an action, or a list of them, in the values that `define` was given."""
-        controls = self.model._known_axes().get("controls", {})
-        return _by_state.with_truths(action, controls) if any(x.dtype == bool for x in controls.values()) else action
+        return weigh(self._transport, path("jobs", self.id), *self._question(state, t, options))
 
     def _question(self, state: Any, t: int | None, options: dict[str, Any]) -> tuple[Any, int | None, dict[str, Any]]:
         """Takes a state that is given as keywords out of the options."""
@@ -331,11 +322,6 @@ class Result:
                 labels, index = answer["labels"].get(column), steps[column].to_numpy(int)
                 steps[column] = index if labels is None else np.asarray(labels)[index]
             return steps
-        for known in self.model._known_axes().values():
-            axes |= {axis: x.tolist() for axis, x in known.items() if x.dtype == bool and axis in axes}
-        if name == "action":
-            listed = "of" if "of" in answer else "data"
-            answer[listed] = self._declared(answer[listed])
         columns: Any = [name]
         if len(axes) > 1 and (last := answer["axes"][-1]) in ("action", "quantity", "other"):
             columns = pd.Index(axes.pop(last), name=last)

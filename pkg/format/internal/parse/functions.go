@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -9,12 +10,16 @@ import (
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
 
-// ReadValues reads a set as [ReadLabels] does, but its members may be any numbers.
+// ReadValues reads a set as [ReadLabels] does, but its members may be any numbers, or truths.
 func ReadValues(j *text.JSON, l *input.Limits) (values mdp.Labels) {
 	list := Copy(j, l)
 	own := text.JSONOf(list)
 	if own.Peek() != '[' || slices.Contains(list, '"') || len(list) == len("[]") {
 		values = ReadLabels(own, mdp.MaxValues)
+	} else if bytes.Contains(list, []byte("true")) || bytes.Contains(list, []byte("false")) {
+		var err error
+		values, err = mdp.Truths(List(own, (*text.JSON).Bool))
+		own.Check(err)
 	} else if numbers := List(own, (*text.JSON).Float); !own.Failed() {
 		var err error
 		values, err = mdp.Numbered(numbers)
