@@ -43,7 +43,8 @@ func compile(p *problem) (*mdp.Factored, error) {
 	if !constraint.NewSolver(m).Find(m.Initial(), m.Noop()) {
 		return nil, constraint.DeadEnd(m, m.Initial())
 	}
-	g.settleDoubts(m, ended)
+	g.playAtRandom(m, ended)
+	g.settleDoubts(g.b.And(g.b.Not(ended), g.b.And(draft.Constraints...)), next)
 	m.Notices = p.header.Notices
 	return m, nil
 }

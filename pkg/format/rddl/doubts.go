@@ -1,6 +1,7 @@
 package rddl
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -53,13 +54,83 @@ func (g *grounder) noticeOnce(n *node, text string) {
 	}
 }
 
-// settleDoubts plays at random for a while. A doubt that comes true is a fault in the model, and any
-// other gets a notice.
-func (g *grounder) settleDoubts(m *mdp.Factored, ended expr.ID) {
+// settleDoubts searches the reachable states of the fluents that the doubts depend on, nearest first. A doubt that
+// comes true within the horizon is a fault in the model. One that the search cannot rule out gets a notice.
+func (g *grounder) settleDoubts(allowed expr.ID, next []expr.ID) {
+	var searched []doubt
+	for _, d := range g.doubts {
+		if g.b.Reads(d.happens, expr.Next) {
+			g.noticeDoubt(d)
+		} else {
+			searched = append(searched, d)
+		}
+	}
+	if len(searched) > 0 && !g.ruleOut(searched, allowed, next) {
+		for _, d := range searched {
+			g.noticeDoubt(d)
+		}
+	}
+}
+
+func (g *grounder) noticeDoubt(d doubt) {
+	g.noticeOnce(d.at, "could not rule out states where "+d.fault+"; there it is "+d.repair)
+}
+
+// ruleOut reports whether no doubt can ever come true. Next holds each variable's next position.
+func (g *grounder) ruleOut(doubts []doubt, allowed expr.ID, next []expr.ID) bool {
+	const effort = 1 << 23
+	var subjects []expr.ID
+	for _, d := range doubts {
+		subjects = append(subjects, d.happens)
+	}
+	keys, premise := g.influences(g.b.Graph().Support(subjects...), allowed)
+	state := make([]int32, len(keys))
+	for i, key := range keys {
+		state[i] = g.spanOf(key.fluent, key.at).position(key.fluent.valueAt(key.at))
+		subjects = append(subjects, next[key.fluent.variable(key.at).Index])
+	}
+	search := expr.NewSearch(g.b.Graph(), premise, subjects...)
+	seen, layer, t := map[string]bool{fmt.Sprint(state): true}, [][]int32{slices.Clone(state)}, 0
+	var following [][]int32
+	visit := func() bool {
+		for i, d := range doubts {
+			if search.Range(1+i).Lo == 0 {
+				continue
+			}
+			if g.header.Horizon == nil || t < *g.header.Horizon {
+				d.at.failf("in %s, %s at step %d, for some allowed actions", d.subject.name(), d.fault, t)
+			}
+			return false
+		}
+		for i := range state {
+			state[i] = int32(search.Range(1 + len(doubts) + i).Lo)
+		}
+		if name := fmt.Sprint(state); !seen[name] {
+			seen[name], following = true, append(following, slices.Clone(state))
+		}
+		search.Work += len(subjects)
+		return search.Work <= effort
+	}
+	for ; len(layer) > 0; layer, following, t = following, nil, t+1 {
+		for _, from := range layer {
+			for i, key := range keys {
+				search.Set(key.fluent.variable(key.at), from[i])
+			}
+			if !search.Each(effort-search.Work, visit) {
+				return false
+			}
+			search.Undo(0)
+		}
+	}
+	return true
+}
+
+// playAtRandom refuses a model in which a short play meets a doubt, or a reward that is not finite. It goes deeper than
+// a search of a large model can.
+func (g *grounder) playAtRandom(m *mdp.Factored, ended expr.ID) {
 	const steps, effort = 400, 1 << 22
 	watched, roots := []doubt(nil), []expr.ID(nil)
 	for _, d := range g.doubts {
-		g.noticeOnce(d.at, "could not rule out states where "+d.fault+"; there it is "+d.repair)
 		if !g.b.Reads(d.happens, expr.Noise) {
 			watched, roots = append(watched, d), append(roots, g.b.And(d.happens, g.b.Not(ended)))
 		}

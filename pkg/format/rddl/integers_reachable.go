@@ -10,7 +10,11 @@ import (
 // enumerate lists the reachable values of the integers and of the fluents that they depend on. This finds bounds
 // that hold only through other fluents, which spans taken one at a time miss. It reports false if there are too many.
 func (f *spanFinder) enumerate() bool {
-	keys, premise := f.influences()
+	var integers []expr.Var
+	for _, x := range f.stateInts {
+		integers = append(integers, x.variable())
+	}
+	keys, premise := f.influences(integers, f.premise)
 	start, next, spans := make([]int, len(keys)), make([]expr.ID, len(keys)), make([]span, len(keys))
 	for i, key := range keys {
 		start[i], next[i] = int(key.fluent.valueAt(key.at)), f.lumpedNext(key)
@@ -49,21 +53,17 @@ func (f *spanFinder) enumerate() bool {
 	return true
 }
 
-// influences returns the integer state fluents, then the others that they depend on. The premise that it returns
-// also keeps to max-nondef-actions, and leaves out the values that a draw cannot give.
-func (f *spanFinder) influences() (keys []groundKey, premise expr.ID) {
-	b, all := f.b, make(map[expr.Var]groundKey)
-	for _, fl := range slices.Concat(f.states, f.actions) {
+// influences returns the state fluents in queue, then the others that those or the rules depend on. The premise adds
+// max-nondef-actions to the rules, and leaves out the values that a draw cannot give.
+func (g *grounder) influences(queue []expr.Var, rules expr.ID) (keys []groundKey, premise expr.ID) {
+	b, all := g.b, make(map[expr.Var]groundKey)
+	for _, fl := range slices.Concat(g.states, g.actions) {
 		for at := range fl.count {
 			all[fl.variable(at)] = groundKey{fluent: fl, at: at}
 		}
 	}
-	var queue []expr.Var
-	for _, x := range f.stateInts {
-		queue = append(queue, x.variable())
-	}
-	holds, changes, met := []expr.ID{f.premise}, []expr.ID(nil), make(map[expr.Var]bool)
-	for queue = append(queue, b.Graph().Support(f.premise)...); len(queue) > 0; queue = queue[1:] {
+	holds, changes, met := []expr.ID{rules}, []expr.ID(nil), make(map[expr.Var]bool)
+	for queue = append(queue, b.Graph().Support(rules)...); len(queue) > 0; queue = queue[1:] {
 		v, key := queue[0], all[queue[0]]
 		if met[v] {
 			continue
@@ -71,16 +71,16 @@ func (f *spanFinder) influences() (keys []groundKey, premise expr.ID) {
 		met[v] = true
 		switch v.Role {
 		case expr.State:
-			keys, queue = append(keys, key), append(queue, b.Graph().Support(f.define(key.fluent, key.at))...)
+			keys, queue = append(keys, key), append(queue, b.Graph().Support(g.define(key.fluent, key.at))...)
 		case expr.Control:
-			changes = append(changes, b.Not(b.Is(f.read(key.fluent, expr.Control, key.at), int(key.fluent.usual))))
+			changes = append(changes, b.Not(b.Is(g.read(key.fluent, expr.Control, key.at), int(key.fluent.usual))))
 		case expr.Noise:
-			law := f.noises[v.Index].law
+			law := g.noises[v.Index].law
 			for value, p := range law {
 				holds = append(holds, b.Or(p, b.Not(b.Is(b.Read(v, len(law)), value))))
 			}
 			queue = append(queue, b.Graph().Support(law...)...)
 		}
 	}
-	return keys, b.And(append(holds, atMost(b, b.Add(changes...), b.Const(min(f.maxChanged, float64(len(changes))))))...)
+	return keys, b.And(append(holds, atMost(b, b.Add(changes...), b.Const(min(g.maxChanged, float64(len(changes))))))...)
 }
