@@ -328,7 +328,7 @@ type JobRequest struct {
 // KnownNumber A `Number`, or null where none is known.
 type KnownNumber = *Number
 
-// Label A name, an integer id or an index. A factored model with `controls` may have any number as a value.
+// Label A name, an integer id or an index. A factored model with `controls` may have any number, or a Boolean, as a value.
 type Label = any
 
 // Layout For display, state s lies at row s / columns and column s % columns.
