@@ -763,7 +763,7 @@ components:
             - {type: array, items: {anyOf: [{$ref: "#/components/schemas/Transition"}, {type: object, additionalProperties: true}]}}
             - {type: object, additionalProperties: true}
         columns:
-          description: "`tabular` and `log`: the table's own header for each column, such as `{state: segment}`. In a CSV log, `stock+ordered` joins several."
+          description: "`tabular` and `log`: the table's own header for each column, such as `{state: segment}`. In a CSV log, `stock+ordered` joins several. In any log, `ignore` names those to leave unread, joined likewise."
           type: object
           additionalProperties: {type: string}
         features:

@@ -244,6 +244,9 @@ func TestALogRefusesAndStops(t *testing.T) {
 	if err := engine.Check(logOf(t, 1, 1, mdp.LogForm{}, seen(1, 0, 0, 0, 1), last), infer.Request{}); err == nil || !strings.Contains(err.Error(), "where any step leads") {
 		t.Errorf("with neither next_state nor episode: %v", err)
 	}
+	if err := engine.Check(logOf(t, 1, 1, mdp.LogForm{Episode: true}, last, seen(1, 0, 0, 0, 1)), infer.Request{}); err == nil || !strings.Contains(err.Error(), "newest to oldest") {
+		t.Errorf("with done on a first row: %v", err)
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	sol, err := engine.Solve(ctx, m, infer.Request{Discount: new(0.9), Options: infer.Options{Progress: func(infer.Progress) { cancel() }}})

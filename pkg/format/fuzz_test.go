@@ -63,6 +63,8 @@ func FuzzCSV(f *testing.F) {
 func FuzzLog(f *testing.F) {
 	f.Add([]byte("episode,t,state,action,reward,done,count\na,2026-01-05T08:00:00-05:00,0,0,1,0,2\na,2026/01/04,1,x,,1,0\n"), "")
 	f.Add([]byte("episode;t;x;y;u;spend\n1;2;0,5;on;1;3\n1;1;1;off;;\n"), "columns=state:x%2By,action:u&features=spend")
+	f.Add([]byte("episode,day,state,action,left,x\n1,02.01.2026,a,0,no,3\n1,1/1/26,A,NA,yes,2\n"), "columns=ignore:x&states=a")
+	f.Add([]byte(`{"transitions":[{"episode":1,"state":0,"action":0,"x":"2026-01"},{"episode":1,"state":0,"action":0,"y":[true]}]}`), "")
 	f.Add([]byte(`{"episode":[1,1],"t":["2026-01",3],"state":[0,"a"],"action":[0,null],"next_state":[1,null]}`), "end_states=1")
 	f.Fuzz(func(t *testing.T, body []byte, query string) {
 		options := fuzzLimits

@@ -98,22 +98,27 @@ func TestALogsStateMayTakeSeveralColumns(t *testing.T) {
 	}
 }
 
-func TestALongLogIsSortedUnlessItBeginsInOrder(t *testing.T) {
+func TestTheOrderOfALogsRowsChangesNothing(t *testing.T) {
 	const rows = 600_000
-	write := func(order func(i int) int) string {
-		out := []byte("episode,t,state,action\n")
+	read := func(order func(i int) int) *mdp.Tabular {
+		out := []byte("episode,t,state,action,reward\n")
 		for i := range rows {
 			row := order(i)
-			out = fmt.Appendf(out, "%d,%d,%d,%d\n", row/40, row%40, row*row%7, row%3)
+			out = fmt.Appendf(out, "c%d,%d,%d,%d,%v\n", row/40, row%40, row*row%7, row%3, float64(row%11)/16)
 		}
-		return string(out)
+		return tabular(t, string(out), "kind=log")
 	}
-	sorted := write(func(i int) int { return i })
-	clean, shuffled := tabular(t, sorted, "kind=log"), tabular(t, write(func(i int) int { return i * 7919 % rows }), "kind=log")
-	if !slices.Equal(clean.Log.Count, shuffled.Log.Count) || !slices.Equal(clean.Initial, shuffled.Initial) || len(shuffled.Notices) != len(clean.Notices)+1 {
-		t.Errorf("shuffled, it has %s and the notices %q", countsOf(shuffled), shuffled.Notices)
+	clean := read(func(i int) int { return i })
+	for name, order := range map[string]func(int) int{
+		"shuffled":     func(i int) int { return i * 7919 % rows },
+		"one late row": func(i int) int { return (i + 1) % rows },
+		"by time":      func(i int) int { return i%(rows/40)*40 + i/(rows/40) },
+	} {
+		m := read(order)
+		if !slices.Equal(clean.Log.Count, m.Log.Count) || !slices.Equal(clean.Log.Moments, m.Log.Moments) || !slices.Equal(clean.Initial, m.Initial) {
+			t.Errorf("%s, it has %s", name, countsOf(m))
+		}
 	}
-	refused(t, sorted+"3,0,0,0\n", "kind=log", fmt.Sprintf("line %d: t: it is earlier", rows+2))
 }
 
 func TestALogsStartEndsAndNotices(t *testing.T) {
@@ -211,7 +216,7 @@ func TestFaultsInLogs(t *testing.T) {
 		{"state,action,next_state,count\n0,0,0,1\n\n0,0,0,-1\n", "kind=log", "line 4: count"},
 		{"state,action,next_state,reward\n0,0,0,-inf\n", "kind=log", "line 2: reward"},
 		{"state,action,next_state\n,0,0\n", "kind=log", "line 2: state"},
-		{"episode,t,state,action\n1,5,0,0\n1,4,0,0\n1,5,1,0\n", "kind=log", "data rows 1 and 3 have the same episode and t"},
+		{"episode,t,state,action\n1,5,0,0\n1,4,0,0\n1,5,1,0\n", "kind=log", "the episode of data row 2 is not sorted by t, and two of its rows have the same t"},
 		{"episode;t;state;action\n1;31.01.2026;0;0\n", "kind=log", "a date with its year first"},
 		{"episode,t,state,action\n1,2026-02-30,0,0\n", "kind=log", "a date with its year first"},
 		{`{"kind":"log","episode":[1],"t":[null],"state":[0],"action":[0]}`, "", "t: it is missing"},
@@ -219,7 +224,9 @@ func TestFaultsInLogs(t *testing.T) {
 		{"x,z,action\n1,1,0\n", "kind=log&columns=state:x%2By", "columns=state:segment"},
 		{"episode,t,state,action\n1,01/02/2026,0,0\n", "kind=log", "a date with its year first"},
 		{"episode,state,action\n1,a,0\n1,b,0\n", "kind=log&end_states=a", `goes on after state "a"`},
-		{"episode,state,action,done\n1,b,0,1\n1,a,0,0\n2,b,0,1\n2,a,0,0\n", "kind=log", "from newest to oldest"},
+		{"state,action,terminal\n0,0,1\n", "kind=log", "give columns=done:terminal, and if not, columns=ignore:terminal"},
+		{"state,action,x,y\n0,0,1,1\n", "kind=log&columns=ignore:x+y", `no column "x y" to ignore`},
+		{"state,action,next_state,prob\n0,0,0,1\n", "columns=ignore:x", "only a log may ignore"},
 		{"state,action,next_state,reward\n0,0,0,NA\n", "kind=log", "line 2: reward: it is missing"},
 		{"state,action,next_state\n0,0,5\n", "kind=log&states=2", "5 is not among the 2 states"},
 		{"state,action,next_state\n0,,0\n", "kind=log", "no row has one"},

@@ -69,6 +69,21 @@ def test_a_frame_in_any_order_and_with_any_clock(steps: pd.DataFrame, clock: Cal
     assert got.expected_return_interval == pytest.approx(want.expected_return_interval)
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_a_frame_that_may_be_misread_is_refused(steps: pd.DataFrame, zone: str | None) -> None:
+    clean = steps[["episode", "state", "action", "reward"]]
+    dated = clean.assign(day=pd.Timestamp("2026-01-05", tz=zone) + pd.to_timedelta(steps["t"], unit="W"))
+    with pytest.raises(inferplan.Refused, match="columns=t:day"):
+        inferplan.solve(dated[::-1], kind="log", discount=0.9)
+    for flag in (1, True, "yes"):
+        flagged = dated.assign(churned=steps["t"].map({29: flag}))
+        with pytest.raises(inferplan.Refused, match="columns=done:churned"):
+            inferplan.solve(flagged, kind="log", discount=0.9)
+    ignoring = inferplan.solve(flagged, kind="log", discount=0.9, columns={"ignore": "churned"})
+    assert ignoring.expected_return == inferplan.solve(clean, kind="log", discount=0.9).expected_return
+    assert inferplan.fit(MODEL, inferplan.upload(flagged, kind="log")).weights == inferplan.fit(MODEL, steps).weights
+
+
 def test_a_dict_of_columns_is_a_log() -> None:
     columns = {"state": [0, 0, 0], "action": [0, 1, 1], "next_state": [0, 0, 0], "reward": [1, 2, 2], "count": [9] * 3}
     for source in (columns, {name: np.array(column) for name, column in columns.items()}):

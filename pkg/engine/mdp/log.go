@@ -27,6 +27,9 @@ type Log struct {
 
 	Unpaid bool     // no column gives a reward or a cost
 	Rivals []string // the columns that were not read, where one of them may be what the rewards should have been
+	// Doubt says how the rows may have been misread, and how to settle that. Nothing is solved on such a log, but its
+	// choices may still serve as observations.
+	Doubt string
 
 	Timed *Choices // nil unless the steps give their t, all below MaxTimedSteps
 }
@@ -90,7 +93,6 @@ type LogForm struct {
 	Episode, T, Count bool
 	Next              bool // without it, the episode's next step gives the next state
 	Features          []string
-	Streamed          bool // the steps are too many to keep, unless the first show that they must be sorted
 }
 
 // FromSteps builds a log. The draft holds everything else, as for [NewTabular], and must give States and Actions.
@@ -101,7 +103,7 @@ func FromSteps(draft Tabular, form LogForm, steps []Step) (*Tabular, error) {
 			return nil, Invalidf("step %d: %v", i, err)
 		}
 	}
-	if err := tally.Close(); err != nil {
+	if err := tally.Close(func() error { return nil }); err != nil {
 		return nil, Invalidf("%v", err)
 	}
 	runs, err := tally.Runs(&draft, nil)

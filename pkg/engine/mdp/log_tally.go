@@ -9,20 +9,21 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// Tally counts a log's steps as they come, in memory that follows its episodes and cells. Until [Tally.Runs], states
-// and actions may be any codes, and one may have several.
+// Tally counts a log's steps as they come, in memory that follows its episodes and cells, unless only t orders them. Until
+// [Tally.Runs], states and actions may be any codes, and one may have several.
 type Tally struct {
-	form     LogForm
-	cells    counter // marked by fold, and by doneMark
-	timed    counter // with the step in place of the next state
-	seen     counter // states that rows with no action name
-	untimed  bool    // some t is not a step, so timed is of no use
-	rows     int
-	resorted int  // episodes whose rows were not in order
-	backward int  // episodes whose first row is done, and is not their last
-	forward  bool // some later row is done
-	rng      *rand.Rand
-	sorter   *sorter // set while the steps are kept, and not yet counted
+	form      LogForm
+	cells     counter // marked by fold, and by doneMark
+	timed     counter // with the step in place of the next state
+	seen      counter // states that rows with no action name
+	untimed   bool    // some t is not a step, so timed is of no use
+	rows      int
+	resorted  int // episodes whose rows were not in order
+	direction direction
+	place     Place
+	source    *rand.PCG
+	rng       *rand.Rand
+	sorter    *sorter // set if the steps are kept, and counted at the end
 
 	episodes []episode
 	waiting  []float64       // by episode: the values of its latest step
@@ -36,9 +37,16 @@ type Tally struct {
 type episode struct {
 	first, latest float64 // values of T
 	state, action int32   // of a step that waits for its next state
+	next          int32   // the latest row's, where the log gives it; state is then that row's too
 	fold, run     int32   // run counts the steps since the fold was drawn
+	ended, single bool    // the latest row ends the episode, and is its only one
 	count         float64
-	beganDone     bool // its one row so far is done
+}
+
+// Place is where a row stands in its log.
+type Place struct {
+	Episode int32 // in order of first appearance, or -1 if the log has none
+	Latest  bool  // no step of its episode so far comes after it; with no episodes, it has no next state
 }
 
 const (
@@ -55,7 +63,8 @@ const (
 // NewTally returns an empty tally. Its draws are seeded, so one log always gives one model.
 func NewTally(form LogForm) *Tally {
 	t := &Tally{form: form, cells: counter{width: 3 + 2*len(form.Features)}, timed: counter{width: 1}, seen: counter{width: 1},
-		rng: rand.New(rand.NewPCG(1, 2)), far: map[int64]int32{}}
+		source: rand.NewPCG(1, 2), far: map[int64]int32{}}
+	t.rng = rand.New(t.source)
 	if form.Episode && form.T && !form.Next {
 		t.sorter = &sorter{}
 	}
@@ -64,7 +73,7 @@ func NewTally(form LogForm) *Tally {
 
 // Bytes is the memory that the tally holds, and needs in order to become a model.
 func (t *Tally) Bytes() int {
-	return t.sorter.bytes() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 48*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far)
+	return t.sorter.size() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 48*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far)
 }
 
 // Add takes a step. Episodes may be interleaved. With neither Next nor T, the steps of each must come in order.
@@ -80,27 +89,42 @@ func (t *Tally) Add(s *Step) error {
 			return fmt.Errorf("%.80s: it is missing, or above %g in size", append([]string{"reward"}, t.form.Features...)[k], largestValue)
 		}
 	}
-	switch o := t.sorter; {
-	case t.form.T && !t.form.Next && math.IsNaN(s.T):
+	if t.form.T && !t.form.Next && math.IsNaN(s.T) {
 		return errors.New("t: it is missing")
-	case o == nil:
-		return t.count(s)
-	case len(o.steps) == math.MaxInt32:
-		return errors.New("t: there are too many rows to sort; sort them by t")
-	default:
-		if o.keep(s); t.form.Streamed && len(o.steps) == trialRows && len(o.disordered()) == 0 {
-			t.release()
-		}
+	}
+	if t.rows++; !t.form.Episode {
+		t.place = Place{-1, s.Next == Unrecorded}
+		t.count(s, -1, false)
+		return nil
+	}
+	i, isNew := t.episodeOf(s)
+	e := &t.episodes[i]
+	t.place = Place{int32(i), !t.form.T || !(s.T < e.latest)}
+	switch {
+	case !t.form.T:
+		t.direction.see(e, s, isNew, t.form.Next)
+	case t.place.Latest:
+		e.latest = s.T
+	case s.T < e.first:
+		e.first, t.starts[i] = s.T, s.State
+	}
+	if t.sorter == nil {
+		t.count(s, i, isNew)
+	} else if t.sorter.keep(i, s, t.form.Count); !t.place.Latest {
+		t.sorter.episodes[i].lateRow = t.rows
 	}
 	return nil
 }
 
-func (t *Tally) count(s *Step) error {
+// Place returns that of the step that was added last.
+func (t *Tally) Place() Place { return t.place }
+
+// count takes the next step of episode i, which is -1 for none.
+func (t *Tally) count(s *Step, i int, isNew bool) {
 	count, quantities := 1.0, len(s.Values)
 	if t.form.Count {
 		count = s.Count
 	}
-	t.rows++
 	if t.form.T {
 		t.addTimed(s, count)
 	}
@@ -111,25 +135,11 @@ func (t *Tally) count(s *Step) error {
 	if s.Action == Unrecorded {
 		t.seen.add(cell{state: s.State})
 	}
-	if !t.form.Episode {
+	if i < 0 {
 		t.add(cell{s.State, s.Action, next, t.rng.Int32N(Folds)}, s.Done, count, s.Values)
-		return nil
+		return
 	}
-	i, isNew := t.episodeOf(s)
 	e := &t.episodes[i]
-	if t.form.T && !isNew && !t.form.Next && s.T < e.latest {
-		return fmt.Errorf("t: it is earlier than in the episode's row before, but the first %d rows were in order and so were not kept; "+
-			"sort the rows by t, give the column next_state, or send the log as .npz or JSON, which may be in any order", trialRows)
-	}
-	if e.beganDone {
-		t.backward++
-	}
-	if e.beganDone = isNew && s.Done; s.Done && !isNew {
-		t.forward = true
-	}
-	if e.latest = s.T; t.form.T && s.T < e.first {
-		e.first, t.starts[i] = s.T, s.State
-	}
 	if e.action != Unrecorded {
 		t.add(cell{e.state, e.action, s.State, e.fold}, s.Done && s.Action == Unrecorded, e.count, t.waiting[i*quantities:][:quantities])
 		e.action = Unrecorded
@@ -143,7 +153,6 @@ func (t *Tally) count(s *Step) error {
 		e.state, e.action, e.count = s.State, s.Action, count
 		copy(t.waiting[i*quantities:], s.Values)
 	}
-	return nil
 }
 
 func (t *Tally) addTimed(s *Step, count float64) {
@@ -167,7 +176,7 @@ func (t *Tally) episodeOf(s *Step) (i int, isNew bool) {
 			t.last = t.near[id]
 		}
 		if t.lastID, isNew = id, t.last == 0; isNew {
-			t.episodes, t.starts = append(t.episodes, episode{first: s.T, action: Unrecorded}), append(t.starts, s.State)
+			t.episodes, t.starts = append(t.episodes, episode{first: s.T, latest: s.T, action: Unrecorded}), append(t.starts, s.State)
 			if !t.form.Next {
 				t.waiting = append(t.waiting, s.Values...)
 			}
@@ -212,17 +221,13 @@ func (t *Tally) addToCell(c cell, done bool, count float64, values []float64) {
 	}
 }
 
-// Close counts each episode's last step, whose next state no row gives. No step may follow.
-func (t *Tally) Close() (err error) {
+// Close counts any steps that were kept, and each episode's last, whose next state no row gives. No step may follow.
+// It calls grown whenever [Tally.Bytes] may have risen, and stops at its error.
+func (t *Tally) Close(grown func() error) error {
 	if t.sorter != nil {
-		if t.resorted, err = t.sorter.sort(); err != nil {
+		if err := t.release(grown); err != nil {
 			return err
 		}
-		t.release()
-	}
-	if !t.form.Next && !t.form.T && t.backward > 1 && !t.forward {
-		return fmt.Errorf("done: only episodes' first rows have it, and %d of those go on, so the rows seem to run from newest to oldest; "+
-			"reverse them, or name the column that orders them as t", t.backward)
 	}
 	quantities := 1 + len(t.form.Features)
 	for i, e := range t.episodes {
@@ -233,7 +238,7 @@ func (t *Tally) Close() (err error) {
 	t.cells.flush()
 	t.timed.flush()
 	t.seen.flush()
-	t.episodes, t.waiting, t.near, t.far = nil, nil, nil, nil
+	t.episodes, t.waiting, t.near, t.far, t.sorter = nil, nil, nil, nil, nil
 	return nil
 }
 

@@ -13,6 +13,7 @@ _LABELS = ("state", "action", "next_state")
 _OF_LOGS = ("state", "episode", "t", "reward", "cost", "done", "count")
 _IGNORED = ("index", "notes", "comments", "remarks", "description")  # as in a CSV
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "f", "no", "n", ""), 0.0)
+_LONGEST_DATE = len("2026-01-31 09:30:00.123456789+01:00")
 _MOST_STEPS = 1000  # a log's t is taken for the step only below this, so ranks start here
 
 
@@ -96,9 +97,18 @@ def _log_arrays(columns: dict[str, Any], named: set[str]) -> dict[str, NDArray[A
             arrays[name][present] = values
         elif name in named or (present.all() and column.dtype.kind not in "mM") or name in _OF_LOGS:
             arrays[name] = _array(name, column)
-        else:  # the server has no use for it, but says that it was not read
-            arrays[name] = np.empty(0)
+        else:
+            arrays[name] = _unread(column)
     return arrays
+
+
+def _unread(column: Any) -> NDArray[Any]:
+    """Converts a column with dates or gaps, in which the server looks only for signs of the rows' order and ends."""
+    if column.dtype.kind in "biuf":
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    codes, distinct = column.map(str, na_action="ignore").factorize() if column.dtype == object else column.factorize()
+    texts = distinct.total_seconds() if column.dtype.kind == "m" else distinct
+    return np.asarray(np.array([*(text.encode()[:_LONGEST_DATE] for text in texts.astype(str)), b""])[codes])
 
 
 def _moments(column: Any) -> NDArray[Any]:

@@ -89,6 +89,9 @@ def _columns(table: Any, fields: Fields) -> Fields:
     own = fields.pop("columns", {})
     if isinstance(own, str):
         raise TypeError('columns: give a dict, such as {"state": "segment"}')
+    if "ignore" in own:  # which names no column of ours
+        own = dict(own)
+        fields = {"columns": f"ignore:{own.pop('ignore')}"} | fields
     if not isinstance(listed := fields.get("features", {}), Mapping):
         del fields["features"]
         names = listed.split(",") if isinstance(listed, str) else listed
@@ -98,7 +101,8 @@ def _columns(table: Any, fields: Fields) -> Fields:
     columns = frame_columns(table, ours, is_log) if is_frame(table) else {ours.get(h, h): table[h] for h in table}
     if lost := own.keys() - columns.keys():
         raise ValueError(f"the table has no column {own[lost.pop()]!r}")
-    return ({"kind": "log"} if is_log else {}) | columns | fields  # the kind says what the columns mean
+    first = {name: fields[name] for name in ("kind", "columns") if is_log and name in fields}
+    return first | columns | fields  # the first say what the columns mean
 
 
 def _is_pair(source: Any) -> bool:

@@ -75,6 +75,8 @@ const method = "log"
 func Check(m *mdp.Tabular, s *infer.Settings) error {
 	g, myopic := m.Base, s.Discount == 0 || s.Horizon == 1
 	switch {
+	case m.Log.Doubt != "":
+		return mdp.Invalidf("%s", m.Log.Doubt)
 	case s.Task == infer.Solve && (s.Lambda != 0 || s.Inference != infer.Planning && s.Inference != infer.MaxEnt):
 		return mdp.Invalidf("inference: a log keeps mean rewards, so it is solved under planning with lambda 0, or under maxent")
 	case s.Tradeoff != "":

@@ -72,9 +72,7 @@ func (x *point) differentiate(ctx context.Context, before *derivatives) (d *deri
 			g := d.scores[(first[i]+k)*features:][:features]
 			addOuter(d.fisher, v.total*d.chances[first[i]+k], g)
 			addOuter(d.contrast, v.total/float64(len(v.counts)), g)
-			if x.settings.Stderr == infer.BHHH {
-				addOuter(d.outer, n, g)
-			}
+			addOuter(d.outer, n, g)
 			for k, score := range g {
 				d.gradient[k], d.reach[k] = d.gradient[k]+n*score, max(d.reach[k], math.Abs(score))
 			}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -62,10 +63,28 @@ func squeeze(header string) string {
 	}, header)
 }
 
-// column returns what a header stands for, where h holds those that the field columns names.
-func (h *headers) column(header string) column {
+// ownHeaders is the field columns.
+type ownHeaders struct {
+	headers
+	ignore string // a log's columns that are to be left unread, joined by +
+}
+
+func (o *ownHeaders) ignores(header string) bool {
+	return o.ignore != "" && featureOf(strings.Split(o.ignore, "+"), header) >= 0
+}
+
+// ignoring returns what columns must say to leave one more header unread.
+func (r *rows) ignoring(header string) string {
+	return "ignore:" + strings.TrimPrefix(fmt.Sprintf("%.400s+%.80s", r.own.ignore, header), "+")
+}
+
+// column returns what a header stands for.
+func (o *ownHeaders) column(header string) column {
+	h := &o.headers
 	if c := slices.Index(h[:], header); c >= 0 && header != "" {
 		return column(c)
+	} else if o.ignores(header) {
+		return noColumn
 	}
 	squeezed, usual := squeeze(header), noColumn
 	for c, own := range h {
@@ -106,7 +125,7 @@ var (
 // checkHeaders checks that the table has the columns that it needs, and that columns was heeded.
 func (r *rows) checkHeaders() error {
 	for c, header := range r.found {
-		switch own := r.own[c]; {
+		switch own := r.own.headers[c]; {
 		case header != "" && r.column(header) >= featureColumn:
 			return mdp.Invalidf("features: it changes what %.80q means, so it must come before the table", header)
 		case header != "" && r.own.column(header) != column(c):
@@ -126,23 +145,26 @@ func (r *rows) checkHeaders() error {
 	}
 	if *r.isLog {
 		return r.checkLogHeaders()
+	} else if r.own.ignore != "" {
+		return mdp.Invalidf("columns: only a log may ignore a column; see the field kind")
 	}
 	return nil
 }
 
 // readOwnHeaders reads the field columns, if the document has it so far.
 func (d *Document) readOwnHeaders() error {
-	d.own = headers{}
+	d.own = ownHeaders{}
 	fields := make([]parse.FieldReader, len(columnNames))
 	for c, name := range columnNames {
 		fields[c] = parse.Field(name, func(j *text.JSON) {
 			header := j.Text()
-			if slices.Contains(d.own[:], header) || header == "" {
+			if slices.Contains(d.own.headers[:], header) || header == "" {
 				j.Failf("%.80q is empty, or names another column too", header)
 			}
-			d.own[c] = header
+			d.own.headers[c] = header
 		})
 	}
+	fields = append(fields, parse.Field("ignore", func(j *text.JSON) { d.own.ignore = j.Text() }))
 	from := d.query
 	if from["columns"] == nil {
 		from = d.fields

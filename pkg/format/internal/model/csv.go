@@ -26,8 +26,7 @@ func readCSV(d *Document, r *bufio.Reader) error {
 		return err
 	}
 	if d.isLog {
-		d.rows.log = d.rows.newLog(d.features, true)
-		return text.Records(c, rowSinks(d.rows, func(s *rowSink) *csvSteps { return &csvSteps{csvRows: csvRows{s, layout}} }))
+		return layout.readLog(c, d.rows)
 	}
 	return text.Records(c, rowSinks(d.rows, func(s *rowSink) csvRows { return csvRows{s, layout} }))
 }
@@ -72,6 +71,11 @@ func (s csvRows) Read(c *text.CSV) (blank bool, err error) {
 			} else {
 				r.step, quick = c.Index()
 			}
+		case watchedColumn:
+			if s.clues[i].value, quick = c.Float(point); quick {
+				s.clues[i].kind = numberClue
+				continue
+			}
 		default:
 			if col >= featureColumn {
 				r.features[col-featureColumn], quick = c.Float(point)
@@ -82,8 +86,10 @@ func (s csvRows) Read(c *text.CSV) (blank bool, err error) {
 			continue
 		}
 		cut, cell := c.Ended(), c.Field()
-		blank = blank && (len(cell) == 0 || col == noColumn)
-		if col == partColumn {
+		blank = blank && (len(cell) == 0 || col == noColumn || col == watchedColumn)
+		if col == watchedColumn {
+			s.clues[i] = clueOfText(cell, &s.layout.Numbers)
+		} else if col == partColumn {
 			s.keepPart(i, cell)
 		} else if fault := s.readCell(col, cell); fault != nil && err == nil {
 			if err = fault; cut {

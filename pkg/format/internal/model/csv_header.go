@@ -18,8 +18,10 @@ const maxTitleLines = 100
 type csvLayout struct {
 	header  string   // which comes again in files that were joined or appended to
 	columns []column // by position; noColumn for one that is ignored
+	names   []string // of the columns that follow the shift
 	joined  []joinedColumn
-	shift   int // the columns that come before the first with a header
+	watched []int // by witness: its position
+	shift   int   // the columns that come before the first with a header
 	text.Numbers
 }
 
@@ -51,7 +53,7 @@ func findHeader(c *text.CSV, r *rows) (*csvLayout, error) {
 			if err == nil && c.Separator == ' ' && len(r.ignored) > 0 { // a title's words
 				continue
 			} else if err == nil {
-				return newLayout(string(line), columns, joined), nil
+				return newLayout(string(line), names, columns, joined), nil
 			}
 			best, nearest = min(required, r.required()-1), input.Rephrase(err, fmt.Sprint("line ", number, ": %v"))
 			if required >= r.required() && c.Separator != ' ' { // with spaces it may yet be a title's words
@@ -80,7 +82,7 @@ func (r *rows) claimAll(names []string) (columns []column, err error) {
 	for _, name := range names {
 		c, leading := r.column(name), r.found == headers{}
 		switch {
-		case c == noColumn && (isRemark(name) || leading && indexName().MatchString(squeeze(name))):
+		case c == noColumn && !r.own.ignores(name) && (isRemark(name) || leading && indexName().MatchString(squeeze(name))):
 		case name == "":
 			c = blankColumn
 		default:

@@ -26,11 +26,11 @@ type Document struct {
 	tables   map[string]mdp.Array // the arrays that a factored model gives by name
 	rows     *rows                // the outcomes, if they came one by one
 	sparse   *sparseRows          // or else, if they came as a compressed sparse matrix
-	own      headers              // those that the field columns names
-	features []string             // the columns that the field features names
-	later    []func() error       // read the parts of a table that columns may yet explain
-	implied  string               // the kind, where the encoding settles it
-	isLog    bool                 // the field kind has come, and says so
+	own      ownHeaders
+	features []string       // the columns that the field features names
+	later    []func() error // read the parts of a table that columns may yet explain
+	implied  string         // the kind, where the encoding settles it
+	isLog    bool           // the field kind has come, and says so
 	notices  []string
 }
 

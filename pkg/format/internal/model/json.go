@@ -82,7 +82,11 @@ func (d *Document) readTransitions(j *text.JSON) {
 		has := func(c column) bool {
 			return slices.ContainsFunc(keys, func(key string) bool { return r.column(key) == c })
 		}
-		d.readWhenKnown(j, "transitions", !has(noColumn) && (has(probColumn) || d.kindSoFar() != ""), r.readRows)
+		if has(episodeColumn) && !has(doneColumn) || has(noColumn) || !has(probColumn) && d.kindSoFar() == "" {
+			d.holdRows(j)
+		} else {
+			r.readRows(j)
+		}
 		return
 	}
 	for key := range j.Members() {
@@ -100,6 +104,18 @@ func (d *Document) readWhenKnown(j *text.JSON, place string, known bool, read fu
 	}
 	held := map[string][]byte{place: parse.Copy(j, d.limits)}
 	d.later = append(d.later, func() error { return parse.Fields(held, parse.Field(place, read)) })
+}
+
+// holdRows reads rows at the end of the body, from a copy in which a log's unread keys can be looked at again.
+func (d *Document) holdRows(j *text.JSON) {
+	r, list := d.rows, parse.Copy(j, d.limits)
+	d.later = append(d.later, func() error {
+		err := parse.Fields(map[string][]byte{r.source: list}, parse.Field(r.source, r.readRows))
+		for _, key := range r.ignored {
+			r.hold(key, cluesOfList(list, key))
+		}
+		return err
+	})
 }
 
 // firstKeys looks ahead at the keys in the first rows of a list.
@@ -257,7 +273,7 @@ func (r *rows) readColumn(j *text.JSON, header string) {
 			readSeries(j, r, &r.step, onEveryCore(readStep))
 		}
 	case noColumn:
-		parse.Copy(j, r.limits)
+		r.hold(header, cluesOfList(parse.Copy(j, r.limits), ""))
 	default:
 		readSeries(j, r, &r.features[c-featureColumn], onEveryCore(r.readValue))
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/format/internal/input"
 	"github.com/inferplan/inferplan/pkg/format/internal/parse"
 	"github.com/inferplan/inferplan/pkg/format/internal/series"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
@@ -27,20 +29,20 @@ type logRows struct {
 	line     int
 	err      error
 
-	// An episode's name has a code from each core that met it. These give it one id, below any that is a number.
-	episodeIDs map[string]int64
-	byCode     []int64
+	witnesses []*witness
+	places    []mdp.Place // by row, if the table has unread columns to go through afterwards
+	byCode    []int64     // the ids of episodes, whose names have a code from each core that met them
 }
 
 // newLog follows the check of the table's headers.
-func (r *rows) newLog(features []string, streamed bool) *logRows {
+func (r *rows) newLog(features []string) *logRows {
 	has := func(c column) bool { return r.found[c] != "" }
-	form := mdp.LogForm{Episode: has(episodeColumn), T: has(stepColumn), Count: has(countColumn), Next: has(nextColumn), Features: features, Streamed: streamed}
+	form := mdp.LogForm{Episode: has(episodeColumn), T: has(stepColumn), Count: has(countColumn), Next: has(nextColumn), Features: features}
 	sign := 1.0
 	if has(costColumn) {
 		sign = -1
 	}
-	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, episodeIDs: map[string]int64{}, sign: sign}
+	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, sign: sign}
 }
 
 // count adds the rows of a table that is held by column, with features in place of its own.
@@ -72,10 +74,30 @@ func (l *logRows) count(t *table, features []series.Series[float64]) {
 			}
 			if !l.add(&s) {
 				return
+			} else if len(l.unread) > 0 {
+				l.places = append(l.places, l.tally.Place())
 			}
 		}
-		l.reserve()
+		l.err = l.reserve()
 	}
+}
+
+// watch goes through the unread columns of a table that has been counted.
+func (l *logRows) watch() {
+	for _, column := range l.unread {
+		w, row := l.newWitness(column.header), 0
+		for c := range column.clues {
+			if row == len(l.places) || !w.watching() {
+				break
+			}
+			w.see(l.places[row], c)
+			row++
+		}
+		if row == len(l.places) {
+			l.witnesses = append(l.witnesses, w)
+		}
+	}
+	l.unread, l.places = nil, nil
 }
 
 // add counts a step whose episode is still a code, and whose reward may be a cost. It reports whether that was valid.
@@ -94,9 +116,17 @@ func (l *logRows) add(s *mdp.Step) bool {
 	return true
 }
 
-func (l *logRows) reserve() {
-	bytes := max(l.reserved, l.tally.Bytes())
-	l.err, l.reserved = l.limits.Reserve(bytes-l.reserved, "the log's episodes and distinct steps"), bytes
+func (l *logRows) reserve() error {
+	bytes := l.tally.Bytes() + 8*cap(l.places)
+	for _, w := range l.witnesses {
+		bytes += 24 * cap(w.episodes)
+	}
+	more := bytes - l.reserved
+	if more <= 0 {
+		return nil
+	}
+	l.reserved = bytes
+	return l.limits.Reserve(more, "the log's episodes and steps")
 }
 
 // blocks returns a function that reads a column's next values, which are zeros if the table lacks it.
@@ -118,15 +148,16 @@ func (l *logRows) where() string {
 	return fmt.Sprint("row ", l.row)
 }
 
+// episodeID gives a name its hash, as a negative id, which does not depend on the order of the rows.
 func (l *logRows) episodeID(code int32) int64 {
 	l.byCode = append(l.byCode, make([]int64, max(0, int(^code)+1-len(l.byCode)))...)
 	id := &l.byCode[^code]
 	if *id == 0 {
 		label := l.episodes.label(code)
 		if *id = label.ID; label.Named {
-			name := norm.NFC.String(label.Name)
-			*id = cmp.Or(l.episodeIDs[name], math.MinInt64+int64(len(l.episodeIDs)))
-			l.episodeIDs[name] = *id
+			hash := fnv.New64a()
+			hash.Write([]byte(norm.NFC.String(strings.TrimSpace(label.Name))))
+			*id = int64(hash.Sum64() | 1<<63)
 		}
 	}
 	return *id
@@ -161,12 +192,12 @@ func buildLog(d *Document, h mdp.Header) (mdp.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	ignored := slices.Compact(slices.Sorted(slices.Values(log.ignored)))
+	ignored := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(log.ignored))), log.own.ignores)
 	if len(ignored) > 0 {
 		l.draft.Notices = append(l.draft.Notices, fmt.Sprintf("these columns were not read: %.400s", strings.Join(ignored, ", ")))
 	}
-	if err := log.tally.Close(); err != nil {
-		return nil, mdp.Invalidf("%v", err)
+	if err := log.tally.Close(log.reserve); err != nil {
+		return nil, input.Rephrase(err, "%v")
 	} else if log.row == 0 {
 		return nil, mdp.Invalidf("the log has no rows")
 	}
@@ -175,14 +206,15 @@ func buildLog(d *Document, h mdp.Header) (mdp.Model, error) {
 		return nil, err
 	}
 	log.forgetGaps(ends)
+	listedStates, listedActions := l.draft.States.Count > 0, l.draft.Actions.Count > 0
 	err = log.tally.Recode(func(states, actions []int32) error {
 		if len(actions) == 0 {
 			return mdp.Invalidf("action: no row has one")
 		}
 		return cmp.Or(
-			(&usage{book: log.states, noun: "state", columns: [][]int32{states, ends},
+			(&usage{book: log.states, noun: "state", loose: true, columns: [][]int32{states, ends},
 				place: func(k, _ int) string { return []string{"states", "end_states"}[k] }}).resolve(&l.draft.States),
-			(&usage{book: log.actions, noun: "action", columns: [][]int32{actions},
+			(&usage{book: log.actions, noun: "action", loose: true, columns: [][]int32{actions},
 				place: func(int, int) string { return "actions" }}).resolve(&l.draft.Actions))
 	})
 	if err != nil {
@@ -194,8 +226,16 @@ func buildLog(d *Document, h mdp.Header) (mdp.Model, error) {
 	if l.runs, err = log.tally.Runs(&l.draft, ends); err != nil {
 		return nil, err
 	}
+	doubts := []string{log.columnsDoubt(), l.draft.Log.Doubt}
+	if !listedStates {
+		doubts = append(doubts, namesDoubt("states", l.draft.States.Names))
+	}
+	if !listedActions {
+		doubts = append(doubts, namesDoubt("actions", l.draft.Actions.Names))
+	}
+	l.draft.Log.Doubt = cmp.Or(doubts...)
 	l.draft.Log.Unpaid = log.found[rewardColumn]+log.found[costColumn] == ""
-	if log.found[rewardColumn]+log.own[costColumn] == "" { // records often have a cost beside what they earned
+	if log.found[rewardColumn]+log.own.headers[costColumn] == "" { // records often have a cost beside what they earned
 		l.draft.Log.Rivals = slices.DeleteFunc(ignored, isRemark)
 	}
 	l.rows, l.declared = nil, true // any state may have no steps
@@ -235,7 +275,8 @@ func (l *listing) countRows() (*logRows, error) {
 		}
 	}
 	l.features = slices.DeleteFunc(slices.Clone(l.features), func(name string) bool { return slices.Contains(names, name) })
-	log := r.newLog(names, false)
+	log := r.newLog(names)
 	log.count(&r.table, columns)
+	log.watch()
 	return log, log.err
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -49,10 +50,16 @@ var nearMisses = []struct {
 
 // checkLogHeaders lets a log have columns that are not read, as people's records do, but not in place of one that matters.
 func (r *rows) checkLogHeaders() error {
+	for header := range strings.SplitSeq(r.own.ignore, "+") {
+		if header != "" && featureOf(r.ignored, header) < 0 {
+			return mdp.Invalidf("columns: there is no column %.80q to ignore; join several with +, which in a URL is %%2B", header)
+		}
+	}
 	for _, near := range nearMisses {
-		i := slices.IndexFunc(r.ignored, func(header string) bool { return near.pattern().MatchString(squeeze(header)) })
-		if name := columnNames[near.column]; i >= 0 && r.found[near.column] == "" {
-			return mdp.Invalidf("unknown column %.80q; if it is the log's %s, give columns=%s:%.80s, and if not, remove it", r.ignored[i], name, name, r.ignored[i])
+		i := slices.IndexFunc(r.ignored, func(header string) bool { return near.pattern().MatchString(squeeze(header)) && !r.own.ignores(header) })
+		shapeTells := near.column == doneColumn && r.found[episodeColumn] != "" // see witness
+		if name := columnNames[near.column]; i >= 0 && r.found[near.column] == "" && !shapeTells {
+			return mdp.Invalidf("unknown column %.80q; if it is the log's %s, give columns=%[2]s:%.80[1]s, and if not, columns=%[3]s", r.ignored[i], name, r.ignoring(r.ignored[i]))
 		}
 	}
 	return nil

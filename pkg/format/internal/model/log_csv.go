@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
+	"github.com/inferplan/inferplan/pkg/format/internal/text"
 )
 
 // csvSteps reads a log's records, and holds them only until they can be counted in their turn.
@@ -16,6 +17,7 @@ type csvSteps struct {
 	csvRows
 	steps  []csvStep
 	values []float64 // by step: the reward, and then each feature
+	cells  []clue    // by step: one for each witness
 	_      [64]byte  // keeps another core's sink out of this one's cache lines
 }
 
@@ -32,13 +34,16 @@ func (s *csvSteps) Keep(lines int) {
 	if s.values = append(s.values, r.reward); len(r.features) > 0 {
 		s.values = append(s.values, r.features...)
 	}
+	for _, i := range s.layout.watched {
+		s.cells = append(s.cells, s.clues[i])
+	}
 }
 
 func (s *csvSteps) Seal() {}
 
 func (s *csvSteps) Settle(keep bool) {
-	steps, values, log, width := s.steps, s.values, s.into.log, 1+len(s.held.features)
-	if s.steps, s.values = steps[:0], values[:0]; !keep || log.err != nil {
+	steps, values, cells, log, width := s.steps, s.values, s.cells, s.into.log, 1+len(s.held.features)
+	if s.steps, s.values, s.cells = steps[:0], values[:0], cells[:0]; !keep || log.err != nil {
 		return
 	}
 	var step mdp.Step
@@ -49,8 +54,35 @@ func (s *csvSteps) Settle(keep bool) {
 		if log.line += int(r.lines); !log.add(&step) {
 			return
 		}
+		for k, w := range log.witnesses {
+			if w.watching() {
+				w.see(log.tally.Place(), cells[i*len(log.witnesses)+k])
+			}
+		}
 	}
-	log.reserve()
+	for k, w := range log.witnesses {
+		if !w.watching() { // no core is reading now
+			s.layout.columns[s.layout.watched[k]] = noColumn
+		}
+	}
+	log.err = log.reserve()
+}
+
+// watchedColumn is one that is not read, for as long as its witness wants it.
+const watchedColumn column = -4
+
+// readLog counts the records as they come.
+func (l *csvLayout) readLog(c *text.CSV, r *rows) error {
+	r.log = r.newLog(r.featureNames)
+	for i, header := range l.names {
+		if w := r.log.newWitness(header); l.columns[i+l.shift] == noColumn && header != "" && !r.own.ignores(header) && w.watching() {
+			l.columns[i+l.shift], l.watched, r.log.witnesses = watchedColumn, append(l.watched, i+l.shift), append(r.log.witnesses, w)
+		}
+	}
+	return text.Records(c, rowSinks(r, func(s *rowSink) *csvSteps {
+		s.clues = make([]clue, len(l.columns), len(l.columns)+4) // the spare keeps another core's out of its cache line
+		return &csvSteps{csvRows: csvRows{s, l}}
+	}))
 }
 
 // joinedColumn is a log's state, action or next state that the field columns makes of several, as in state:stock+ordered.
@@ -69,16 +101,16 @@ func (r *rows) join(header []string) (names []string, joined []joinedColumn) {
 	names = slices.Clone(header)
 	for c := stateColumn; c <= nextColumn && *r.isLog; c++ {
 		own := joinedColumn{column: c}
-		parts := strings.Split(r.own[c], "+")
-		if len(parts) == 1 && featureOf(header, r.own[c]) < 0 { // a URL's + arrives as a space
-			parts = strings.Fields(r.own[c])
+		parts := strings.Split(r.own.headers[c], "+")
+		if len(parts) == 1 && featureOf(header, r.own.headers[c]) < 0 { // a URL's + arrives as a space
+			parts = strings.Fields(r.own.headers[c])
 		}
 		for _, part := range parts {
 			if i := featureOf(header, strings.TrimSpace(part)); i >= 0 && names[i] == header[i] {
 				own.names, own.positions = append(own.names, strings.TrimSpace(part)), append(own.positions, i)
 			}
 		}
-		if len(parts) < 2 || len(own.names) < len(parts) || slices.Contains(header, r.own[c]) {
+		if len(parts) < 2 || len(own.names) < len(parts) || slices.Contains(header, r.own.headers[c]) {
 			continue
 		}
 		if c == nextColumn && len(joined) > 0 && joined[0].column == stateColumn && len(joined[0].names) == len(parts) {
@@ -87,18 +119,18 @@ func (r *rows) join(header []string) (names []string, joined []joinedColumn) {
 		for _, i := range own.positions {
 			names[i] = "note"
 		}
-		names[own.positions[0]], joined = r.own[c], append(joined, own)
+		names[own.positions[0]], joined = r.own.headers[c], append(joined, own)
 	}
 	return names, joined
 }
 
-func newLayout(header string, columns []column, joined []joinedColumn) *csvLayout {
+func newLayout(header string, names []string, columns []column, joined []joinedColumn) *csvLayout {
 	for _, own := range joined {
 		for _, i := range own.positions {
 			columns[i] = partColumn
 		}
 	}
-	return &csvLayout{header: header, columns: columns, joined: joined}
+	return &csvLayout{header: header, names: names[:len(columns)], columns: columns, joined: joined}
 }
 
 // keepPart keeps a cell, with a whole number or a decimal comma written plainly: programs turn 3 into 3.0 in a column with gaps.

@@ -76,7 +76,7 @@ func (z *archive) read(name string, a *npy.Array) error {
 	case strings.HasPrefix(name, tablePrefix):
 		return z.readTable(name, a)
 	}
-	if c := z.own.column(name); c != noColumn && c.suits(z.isLog) && (slices.Contains(z.own[:], name) || !isField(name)) {
+	if c := z.own.column(name); c != noColumn && c.suits(z.isLog) && (slices.Contains(z.own.headers[:], name) || !isField(name)) {
 		return z.readColumn(name, a)
 	}
 	if usual, ok := quantEconNames[name]; ok {
@@ -152,8 +152,11 @@ func (z *archive) readColumn(header string, a *npy.Array) error {
 	}
 	r := z.rows
 	c, err := r.claim(header)
-	if err != nil || c == noColumn {
+	if err != nil {
 		return err
+	} else if c == noColumn {
+		r.hold(header, cluesOfArray(a))
+		return nil
 	}
 	if err := checkVector(a); err != nil { // p, r and T are also usual names for a dense model's arrays
 		return fmt.Errorf("%w, as a table's column; a dense model's arrays are called P and R", err)

@@ -59,9 +59,10 @@ type rows struct {
 	table
 	states, actions, episodes  codebook
 	isLog                      *bool
-	ignored                    []string // the headers of a log that stand for no column
-	log                        *logRows // set if the rows are counted as they come
-	own                        *headers // those that the field columns names
+	ignored                    []string       // the headers of a log that stand for no column
+	unread                     []unreadColumn // their cells, unless the rows are counted as they come
+	log                        *logRows       // set if the rows are counted as they come
+	own                        *ownHeaders
 	found                      headers
 	featureNames, featureFound []string // as the field features has them, and as the table does
 	source                     string   // the field that they came in, if its entries are rows
@@ -85,6 +86,7 @@ type rowSink struct {
 	table
 	held                      row
 	parts                     [][]byte // by position in a CSV: the held row's cells that are joined into a label
+	clues                     []clue   // by position: those that a log does not read, but watches
 	joinedLabel               []byte
 	into                      *rows
 	last                      bool // its piece ends the window

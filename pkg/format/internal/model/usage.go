@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -19,6 +20,7 @@ type usage struct {
 	noun    string
 	columns [][]int32
 	indices bool // if the members are declared, every integer is a position among them
+	loose   bool // a name may differ from a declared one in case and in the space around it
 	// inOrder, if set, passes on the parts of the columns in the order that a reader meets them.
 	inOrder func(visit func(codes []int32))
 	// place names position i of a column in a message.
@@ -44,10 +46,13 @@ func (u *usage) resolve(labels *mdp.Labels) (err error) {
 		}
 	}
 	indices := make([]int32, len(distinct))
+	byFolded := sync.OnceValue(func() map[string][]int { return foldedNames(labels) })
 	for k, l := range distinct {
 		l.Position = l.Position || declared && u.indices && !l.Named
 		i, err := parse.SetOf(labels, u.noun).Find(l)
-		if err != nil {
+		if err != nil && u.loose && len(byFolded()[folded(l.Name)]) == 1 {
+			i = byFolded()[folded(l.Name)][0]
+		} else if err != nil {
 			return mdp.Invalidf("%s: %v", u.firstPlace(int32(k)), err)
 		}
 		indices[k] = int32(i)
@@ -60,6 +65,14 @@ func (u *usage) resolve(labels *mdp.Labels) (err error) {
 		})
 	}
 	return nil
+}
+
+func foldedNames(labels *mdp.Labels) map[string][]int {
+	members := map[string][]int{}
+	for i, name := range labels.Names {
+		members[folded(name)] = append(members[folded(name)], i)
+	}
+	return members
 }
 
 // infer returns the set that the distinct labels belong to. Where keys name every member, a position

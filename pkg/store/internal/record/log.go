@@ -14,6 +14,7 @@ type log struct {
 	Timed      *choices
 	Unpaid     bool
 	Rivals     []string
+	Doubt      string
 }
 
 type choices struct {
@@ -26,7 +27,7 @@ func fromLog(l *mdp.Log) *log {
 		return nil
 	}
 	r := &log{Episodes: l.Episodes, Starts: l.Starts, Ends: l.Ends, Start: l.Start, Next: l.Next, Fold: l.Fold, Count: l.Count, Moments: l.Moments, Quantities: l.Quantities,
-		Unpaid: l.Unpaid, Rivals: l.Rivals}
+		Unpaid: l.Unpaid, Rivals: l.Rivals, Doubt: l.Doubt}
 	if c := l.Timed; c != nil {
 		r.Timed = &choices{State: c.State, Action: c.Action, T: c.T, Count: c.Count}
 	}
@@ -38,7 +39,7 @@ func (r *log) log() *mdp.Log {
 		return nil
 	}
 	l := &mdp.Log{Episodes: r.Episodes, Starts: r.Starts, Ends: r.Ends, Start: r.Start, Next: r.Next, Fold: r.Fold, Count: r.Count, Moments: r.Moments, Quantities: r.Quantities,
-		Unpaid: r.Unpaid, Rivals: r.Rivals}
+		Unpaid: r.Unpaid, Rivals: r.Rivals, Doubt: r.Doubt}
 	if c := r.Timed; c != nil {
 		l.Timed = &mdp.Choices{State: c.State, Action: c.Action, T: c.T, Count: c.Count}
 	}
