@@ -38,8 +38,8 @@ func BenchmarkTabular(b *testing.B) {
 	torus := regular(b, side*side, 4, 3, func(s, a, k int) int {
 		return (s + side*side + []int{-side, 1, side, -1}[(a+k)%4]) % (side * side)
 	})
-	judge := func(task infer.Task) infer.Request {
-		return infer.Request{Task: task, Horizon: new(30), Options: infer.Options{Policy: &infer.Policy{Random: true}}}
+	judge := func(task infer.Task, horizon int, discount float64) infer.Request {
+		return infer.Request{Task: task, Horizon: &horizon, Discount: &discount, Options: infer.Options{Policy: &infer.Policy{Random: true}, Episodes: 10_000}}
 	}
 	for _, c := range []struct {
 		name    string
@@ -54,8 +54,11 @@ func BenchmarkTabular(b *testing.B) {
 		{"maxent", large, request(infer.MaxEnt, 1, 50, 1)},
 		{"marginal", large, request(infer.Marginal, 1, 50, 1)},
 		{"map", large, request(infer.MAP, 1, 50, 1)},
-		{"evaluate", large, judge(infer.Evaluate)},
-		{"simulate", large, judge(infer.Simulate)},
+		{"map-discounted", large, request(infer.MAP, 1, infer.Infinite, 0.99)},
+		{"evaluate", large, judge(infer.Evaluate, 30, 1)},
+		{"evaluate-discounted", large, judge(infer.Evaluate, infer.Infinite, 0.99)},
+		{"simulate", large, judge(infer.Simulate, 30, 1)},
+		{"simulate-small", random(100), judge(infer.Simulate, 30, 1)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -70,6 +70,29 @@ func (g *Stage) WithRewards(reward []float64) *Stage {
 		Start: g.Start, Next: g.Next, Prob: g.Prob, Landing: g.Landing, Features: g.Features}
 }
 
+// Without returns m without some pairs of its base stage, which are in order. It shares m's rows.
+func (m *Tabular) Without(pairs []int32) *Tabular {
+	from, fewer := m.Base, *m
+	g := &Stage{First: []int32{0}, Start: from.Start, Next: from.Next, Prob: from.Prob, Bonus: from.Bonus, Landing: from.Landing,
+		Features: make([][]float64, len(from.Features))}
+	for s := range m.States.Count {
+		for pair := from.First[s]; pair < from.First[s+1]; pair++ {
+			if len(pairs) > 0 && pairs[0] == pair {
+				pairs = pairs[1:]
+				continue
+			}
+			g.Action, g.Row = append(g.Action, from.Action[pair]), append(g.Row, int32(from.RowOf(int(pair))))
+			g.Reward, g.Mean = append(g.Reward, from.Reward[pair]), append(g.Mean, from.Mean[pair])
+			for k, values := range from.Features {
+				g.Features[k] = append(g.Features[k], values[pair])
+			}
+		}
+		g.First = append(g.First, int32(len(g.Action)))
+	}
+	fewer.Base = g
+	return &fewer
+}
+
 // State returns the i-th state that g holds.
 func (g *Stage) State(i int) int {
 	if g.States != nil {

@@ -33,6 +33,13 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 	searching, cancel := meter.Portion(ctx, searchShare)
 	defer cancel()
 	stop, err := s.run(searching)
+	if err == nil && slices.ContainsFunc(s.columns, func(c *column) bool { return c.ray }) && !s.exhausted() {
+		var banned bool
+		if banned, err = p.avoidTraps(searching, s.rows); banned {
+			s = newSearch(p, job)
+			stop, err = s.run(searching)
+		}
+	}
 	if stop == infer.Converged && job.Inference.Traits().Soft {
 		err = s.refinePrices(searching)
 	}
@@ -63,59 +70,92 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 	return served, nil
 }
 
-// serve returns the best mix as one policy. Where that is not proven as good as the mix, it returns the best column
-// that meets the constraints by itself, or nil. What can be done without ends with searching.
+// serve returns the best mix as one policy. Where no stationary policy is found that is as good, it returns the best that
+// meets the constraints, or nil. What can be done without ends with searching.
 func (s *search) serve(ctx, searching context.Context, stop infer.Stop) (infer.Solution, infer.Stop, error) {
-	s.settings.Tolerance = s.goal() / 2
-	policy, err := s.mixed.policy(ctx, s.settings, cmp.Or(s.greedy, s.mixed.columns[0].policy))
+	served, err := s.realise(ctx, searching, stop == infer.Converged)
+	if served == nil && err == nil && stop == infer.Converged && s.undiscounted() {
+		if served, err = s.explore(searching); searching.Err() != nil {
+			stop, err = infer.Interrupted(searching), nil
+		}
+	}
 	if err != nil {
 		return nil, stop, err
 	}
-	var served infer.Solution
-	var account tabular.Account
-	if stop == infer.Converged {
-		var simpler *tabular.PolicyTable
-		if simpler, err = s.simplify(searching, policy); simpler != nil && err == nil {
-			served, account, err = s.prove(ctx, simpler, s.mixed.value)
-		}
-	}
-	if served == nil && (err == nil || searching.Err() != nil) {
-		served, account, err = s.prove(ctx, policy, s.mixed.value)
-	}
-	if served != nil {
-		served.Result().Prices = s.prices(account)
-	}
-	if served != nil || err != nil {
-		return served, stop, err
-	}
-	if s.detail = "rounding hides what the best mix of policies earns"; s.settings.Horizon == infer.Infinite && s.settings.Discount == 1 {
-		s.detail = fmt.Sprintf("the best mix of policies is worth %.8g, but it chooses once and for all, or all but, between states to settle in, "+
-			"which no stationary policy can do; give a discount below 1 or a horizon", min(s.mixed.value, s.upper))
+	if served != nil && *served.Result().Value >= s.mixed.value-s.goal()-counting*s.mixed.size() {
+		served.Result().Prices = s.prices(served.Result().Totals)
+		return served, stop, nil
 	}
 	if stop == infer.Converged {
 		stop = infer.IterationLimit
 	}
-	alone := slices.DeleteFunc(slices.Clone(s.columns), func(c *column) bool { return c.ray || !finite(c.Objective.Total) || !s.meets(c.Account) })
-	if len(alone) > 0 {
-		best := slices.MaxFunc(alone, func(a, b *column) int { return cmp.Compare(a.Objective.Total, b.Objective.Total) })
-		served, _, err = s.prove(ctx, best.policy, best.Objective.Total)
+	alone, err := s.bestAlone(ctx)
+	if s.detail = "rounding hides what the best mix of policies earns"; s.undiscounted() {
+		s.detail = fmt.Sprintf("the best mix of policies is worth %.8g, but it draws once and for all whether to stay in some states, "+
+			"and no stationary policy was found that earns as much; a discount below 1 or a horizon always has one", min(s.mixed.value, s.upper))
+	}
+	if served = better(served, alone); served != nil {
+		served.Result().Note(s.detail)
 	}
 	return served, stop, err
 }
 
-// prove evaluates a policy afresh, and returns its solution if it meets the constraints and has the value expected of it.
-func (s *search) prove(ctx context.Context, policy *tabular.PolicyTable, expected float64) (infer.Solution, tabular.Account, error) {
-	const floor = 1e-6 // of the value's terms: the most that rounding may cost the proof
-	served, account, err := policy.Serve(ctx)
+// realise returns a policy that is proven as good as the mix, or nil.
+func (s *search) realise(ctx, searching context.Context, final bool) (served infer.Solution, err error) {
+	s.settings.Tolerance = s.goal() / 2
+	policy, err := s.mixed.policy(ctx, s.settings, s.elsewhere())
 	if err != nil {
-		return nil, account, err
+		return nil, err
 	}
-	r, least, size := served.Result(), expected-s.goal(), s.mixed.size()
-	if !s.meets(account) || !(account.Objective.Total >= least-counting*size) || r.Lower == nil || !(*r.Lower >= least-floor*max(size, 1)) {
-		return nil, account, nil
+	if final {
+		var simpler *tabular.PolicyTable
+		if simpler, err = s.simplify(searching, policy); simpler != nil && err == nil {
+			served, err = s.prove(ctx, simpler, s.mixed.value)
+		}
 	}
-	s.describe(r, policy, account)
-	return served, account, nil
+	if served == nil && (err == nil || searching.Err() != nil) {
+		served, err = s.prove(ctx, policy, s.mixed.value)
+	}
+	if served != nil || err != nil || !s.undiscounted() {
+		return served, err
+	}
+	if ferry, _ := s.ferry(ctx); ferry != nil { // a fault there is that time is up, or that its visits are too many to count
+		return s.cross(ctx, ferry)
+	}
+	return nil, ctx.Err()
+}
+
+// elsewhere returns the policy for the states that the mix never reaches.
+func (s *search) elsewhere() *tabular.PolicyTable { return cmp.Or(s.greedy, s.mixed.columns[0].policy) }
+
+// bestAlone returns the best column that meets the constraints by itself, or nil.
+func (s *search) bestAlone(ctx context.Context) (infer.Solution, error) {
+	alone := slices.DeleteFunc(slices.Clone(s.columns), func(c *column) bool { return c.ray || !finite(c.Objective.Total) || !s.meets(c.Account) })
+	if len(alone) == 0 {
+		return nil, nil
+	}
+	best := slices.MaxFunc(alone, func(a, b *column) int { return cmp.Compare(a.Objective.Total, b.Objective.Total) })
+	return s.prove(ctx, best.policy, best.Objective.Total)
+}
+
+// prove evaluates a policy afresh, and returns its solution if it meets the constraints and has the value expected of it.
+func (s *search) prove(ctx context.Context, policy *tabular.PolicyTable, expected float64) (infer.Solution, error) {
+	const floor = 1e-6 // of the value's terms: the most that rounding may cost the proof
+	least, size := expected-s.goal(), s.mixed.size()
+	c := &column{policy: policy}
+	if err := c.count(ctx, s.settings.Criterion == infer.Average); err != nil || !s.meets(c.Account) || !(c.Objective.Total >= least-counting*size) {
+		return nil, err
+	}
+	served, err := policy.Serve(ctx, c.visits, c.Objective)
+	if err != nil {
+		return nil, err
+	}
+	r := served.Result()
+	if r.Lower == nil || !(*r.Lower >= least-floor*max(size, 1)) {
+		return nil, nil
+	}
+	s.describe(r, c)
+	return served, nil
 }
 
 func (s *search) meets(a tabular.Account) bool {
@@ -127,9 +167,7 @@ func (s *search) meets(a tabular.Account) bool {
 	return true
 }
 
-// policy returns the Markov policy whose occupancy is the mix of the columns': in each cell it follows each of them
-// in proportion to its visits there. Those that go on for ever outweigh all others, and count by their long run.
-// A cell that none visits follows elsewhere.
+// policy returns the Markov policy whose occupancy is the mix of the columns'. Those that go on for ever in a state outweigh all others.
 func (b *blend) policy(ctx context.Context, s *infer.Settings, elsewhere *tabular.PolicyTable) (_ *tabular.PolicyTable, err error) {
 	if len(b.columns) == 1 && b.columns[0].policy == elsewhere {
 		return elsewhere, nil
@@ -137,25 +175,38 @@ func (b *blend) policy(ctx context.Context, s *infer.Settings, elsewhere *tabula
 	n := len(b.columns)
 	policies, endless, passing := make([]*tabular.PolicyTable, n), make([][]float64, n), make([][]float64, n)
 	for j, c := range b.columns {
-		policies[j], passing[j] = c.policy, c.visits
-		switch {
-		case s.Criterion == infer.Average:
-			if endless[j] = c.visits; slices.Contains(c.visits, 0) {
-				passing[j], err = c.policy.Visits(ctx)
-			}
-		case slices.Contains(c.visits, math.Inf(1)):
-			endless[j], err = c.policy.LongRun(ctx)
-		}
-		if err != nil {
+		policies[j] = c.policy
+		if endless[j], passing[j], err = c.phases(ctx, s); err != nil {
 			return nil, err
 		}
 	}
+	return merge(ctx, policies, b.shares, elsewhere, endless, passing)
+}
+
+// phases returns a column's long run, or nil if it has none, and its visits, or nil if the long run takes in every state.
+func (c *column) phases(ctx context.Context, s *infer.Settings) (endless, passing []float64, err error) {
+	switch {
+	case s.Criterion == infer.Average:
+		if slices.Contains(c.visits, 0) {
+			passing, err = c.policy.Visits(ctx)
+		}
+		return c.visits, passing, err
+	case slices.Contains(c.visits, math.Inf(1)):
+		endless, err = c.policy.LongRun(ctx)
+	}
+	return endless, c.visits, err
+}
+
+// merge returns the policy that in each cell follows each of some policies in proportion to its share times its visits there,
+// by the first of the counts in which any of them has a visit. A cell that has none follows elsewhere.
+func merge(ctx context.Context, policies []*tabular.PolicyTable, shares []float64, elsewhere *tabular.PolicyTable, counts ...[][]float64) (*tabular.PolicyTable, error) {
+	n := len(policies)
 	return tabular.Mix(ctx, append(policies, elsewhere), func(cell int, weights []float64) {
 		weights[n] = 0
-		for _, visits := range [][][]float64{endless, passing} {
+		for _, visits := range counts {
 			for j, own := range visits {
 				if weights[j] = 0; own != nil && finite(own[cell]) {
-					weights[j] = b.shares[j] * own[cell]
+					weights[j] = shares[j] * own[cell]
 				}
 			}
 			if most := floats.Max(weights); most > 1e-300 {
@@ -169,19 +220,19 @@ func (b *blend) policy(ctx context.Context, s *infer.Settings, elsewhere *tabula
 }
 
 // describe completes the result of a policy that meets the constraints.
-func (s *search) describe(r *infer.Result, policy *tabular.PolicyTable, account tabular.Account) {
+func (s *search) describe(r *infer.Result, c *column) {
 	lower := *r.Lower
 	for i, row := range s.rows { // rounding may leave a total just past its bound, and that gains at its price
-		if sum := account.Features[row.feature]; s.mixed.prices[i] > 0 {
+		if sum := c.Features[row.feature]; s.mixed.prices[i] > 0 {
 			lower -= s.mixed.prices[i] * max(0, row.sign*(sum.Total-row.bound)+10*negligible*sum.Size)
 		}
 	}
 	r.Lower = new(min(lower, s.upper))
-	r.Value = new(max(min(account.Objective.Total, s.upper), *r.Lower))
+	r.Value = new(max(min(c.Objective.Total, s.upper), *r.Lower))
 	if !s.settings.Inference.Traits().Soft {
 		r.ExpectedReturn = r.Value
 	}
-	r.Totals, r.Draws, r.Detail = s.totals(&blend{mix: &mix{shares: []float64{1}}, columns: []*column{{Account: account}}}), policy.Draws(), s.detail
+	r.Totals, r.Draws, r.Detail = s.totals(&blend{mix: &mix{shares: []float64{1}}, columns: []*column{c}}), c.policy.Draws(), s.detail
 	if r.Draws && r.Detail == "" {
 		r.Detail = "the policy draws its actions, and so does act; the table policy has the chances, and the likeliest actions alone may break the constraints"
 	}
@@ -216,7 +267,7 @@ func (s *search) refinePrices(ctx context.Context) error {
 }
 
 // prices returns the rate at which the value rises with each feature's bound.
-func (s *search) prices(served tabular.Account) map[string]float64 {
+func (s *search) prices(totals map[string]float64) map[string]float64 {
 	const slack = 1e-6 // of a row's unit
 	byRow := s.bestPrices
 	if byRow == nil {
@@ -227,8 +278,8 @@ func (s *search) prices(served tabular.Account) map[string]float64 {
 		prices[name] = 0
 	}
 	for r, row := range s.rows {
-		if s.mixed.prices[r] > 0 || row.excess(&column{Account: served}) > -slack*s.units[r] {
-			prices[s.model.Features[row.feature]] += row.sign * byRow[r]
+		if name := s.model.Features[row.feature]; s.mixed.prices[r] > 0 || row.sign*(totals[name]-row.bound) > -slack*s.units[r] {
+			prices[name] += row.sign * byRow[r]
 		}
 	}
 	return prices

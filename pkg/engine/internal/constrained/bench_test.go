@@ -46,6 +46,13 @@ func cutBudgets(tb testing.TB, m *mdp.Tabular, r infer.Request) infer.Request {
 	return r
 }
 
+func BenchmarkTradeoff(b *testing.B) {
+	m := garnet(100, 1)
+	for b.Loop() {
+		must(engine.Solve(b.Context(), m, infer.Request{Discount: new(0.99), Options: infer.Options{Tradeoff: "0"}}))
+	}
+}
+
 func BenchmarkConstraints(b *testing.B) {
 	for _, c := range []struct {
 		name             string

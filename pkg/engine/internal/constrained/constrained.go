@@ -11,6 +11,8 @@
 //	search.go    the loop
 //	vertex.go    the policy that earns as much as the mix, and draws least
 //	answer.go    the one policy that has the mix's occupancy, and the result
+//	crossing.go  with no discount: a policy that comes near a mix whose loops lie apart
+//	branch.go    with no discount: the best stationary policy, where none comes near the mix
 package constrained
 
 import (

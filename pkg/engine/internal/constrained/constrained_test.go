@@ -35,6 +35,7 @@ type family struct {
 	leak    bool // every step may end the episode
 	exits   bool // only the first action does, so that others may loop
 	mixes   bool // every step may lead to state 0
+	ring    bool // the first action leads on to the next state, and the others mostly stay
 }
 
 var families = []family{
@@ -46,6 +47,7 @@ var families = []family{
 	{name: "discount 1 with loops", exits: true},
 	{name: "average", request: infer.Request{Criterion: infer.Average}, mixes: true},
 	{name: "multichain average", request: infer.Request{Criterion: infer.Average}},
+	{name: "communicating average", request: infer.Request{Criterion: infer.Average}, ring: true},
 }
 
 // draw returns a small model whose numbers are exact in binary. Half have so few distinct ones that ties abound.
@@ -85,6 +87,9 @@ func (f family) draw(rng *rand.Rand) *mdp.Tabular {
 					}
 					if f.mixes && k == 2 {
 						next = 0
+					}
+					if f.ring {
+						next = (s + []int{1, 0, k / 2 * states / 2}[a]) % states
 					}
 					outcomes = append(outcomes, mdp.Outcome{State: s, Action: a, Next: next, Prob: p, Reward: reward, T: step,
 						Done: k == 2 && (f.leak || f.exits && a == 0)})
@@ -143,7 +148,7 @@ func checkPolicy(t *testing.T, m *mdp.Tabular, r infer.Request, solved infer.Sol
 
 // choosesOnce reports whether a job said that no stationary policy has the optimum, which only some families allow.
 func (f family) choosesOnce(r *infer.Result) bool {
-	return (f.exits || f.request.Criterion == infer.Average && !f.mixes) && r.Stop == infer.IterationLimit && strings.Contains(r.Detail, "once and for all")
+	return (f.exits || f.request.Criterion == infer.Average && !f.mixes && !f.ring) && r.Stop == infer.IterationLimit && strings.Contains(r.Detail, "once and for all")
 }
 
 func TestOptimaAreThoseOfTheLinearProgram(t *testing.T) {

@@ -3,6 +3,8 @@ package constrained_test
 import (
 	"context"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,20 +40,23 @@ func atMost(r infer.Request, spend float64) infer.Request {
 func near(got, want float64) bool { return math.Abs(got-want) <= 1e-6*math.Abs(want) }
 
 func TestClosedForms(t *testing.T) {
-	discounted := infer.Request{Discount: new(0.5)}
+	discounted, average := infer.Request{Discount: new(0.5)}, infer.Request{Criterion: infer.Average}
 	for name, c := range map[string]struct {
 		model        *mdp.Tabular
 		request      infer.Request
 		value, price float64
 	}{
 		"a budget of nothing has the price of its first unit": {modelOf(choice{0, 0, 1, 0}, choice{0, 0, 4, 2}, choice{0, 0, 3, 1}), atMost(discounted, 0), 2, 2},
-		"a rare risk":                 {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 1, 1}), atMost(infer.Request{}, 1e-11), 1e-11, 1},
-		"money against a chance":      {modelOf(choice{0, 0, 0, 0}, choice{0, 0, 1e9, 1e-9}), atMost(discounted, 1e-9), 1e9, 1e18},
-		"a chance against money":      {modelOf(choice{0, 0, 0, 0}, choice{0, 0, 1e-9, 1e9}), atMost(discounted, 1e9), 1e-9, 1e-18},
-		"a penalty that forbids":      {modelOf(choice{0, 0, -1e15, 0}, choice{0, 0, 1, 1}, choice{0, 0, 2, 3}), atMost(discounted, 4), 3, 0.5},
-		"a loop that the budget ends": {modelOf(choice{0, 0, 2, 1}, choice{0, -1, -5, 0}), atMost(infer.Request{}, 10), 15, 2},
-		"a goal that is not marked":   {modelOf(choice{0, 1, -1, 4}, choice{0, 1, -3, 0}, choice{1, 1, 0, 0}), atMost(infer.Request{}, 1), -2.5, 0.5},
-		"a draw between two classes":  {modelOf(choice{0, 1, 0, 0}, choice{0, 2, 0, 0}, choice{1, 1, 1, 0}, choice{2, 2, 3, 4}), atMost(infer.Request{Criterion: infer.Average}, 1), 1.5, 0.5},
+		"a rare risk":                  {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 1, 1}), atMost(infer.Request{}, 1e-11), 1e-11, 1},
+		"money against a chance":       {modelOf(choice{0, 0, 0, 0}, choice{0, 0, 1e9, 1e-9}), atMost(discounted, 1e-9), 1e9, 1e18},
+		"a chance against money":       {modelOf(choice{0, 0, 0, 0}, choice{0, 0, 1e-9, 1e9}), atMost(discounted, 1e9), 1e-9, 1e-18},
+		"a penalty that forbids":       {modelOf(choice{0, 0, -1e15, 0}, choice{0, 0, 1, 1}, choice{0, 0, 2, 3}), atMost(discounted, 4), 3, 0.5},
+		"a loop that the budget ends":  {modelOf(choice{0, 0, 2, 1}, choice{0, -1, -5, 0}), atMost(infer.Request{}, 10), 15, 2},
+		"a goal that is not marked":    {modelOf(choice{0, 1, -1, 4}, choice{0, 1, -3, 0}, choice{1, 1, 0, 0}), atMost(infer.Request{}, 1), -2.5, 0.5},
+		"a draw between two classes":   {modelOf(choice{0, 1, 0, 0}, choice{0, 2, 0, 0}, choice{1, 1, 1, 0}, choice{2, 2, 3, 4}), atMost(average, 1), 1.5, 0.5},
+		"two classes to cross between": {modelOf(choice{0, 0, 1, 0}, choice{0, 1, 0, 9}, choice{1, 1, 3, 4}, choice{1, 0, 0, 9}), atMost(average, 1), 1.5, 0.5},
+		"a loop off the way":           {modelOf(choice{0, -1, 1, 0}, choice{0, 1, -9, 1}, choice{1, 1, 2, 1}, choice{1, -1, 0, 0}), atMost(infer.Request{}, 3), 7, 2},
+		"a loop with no way out":       {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 4, 4}, choice{0, 1, 0, 0}, choice{1, 1, 9, 1}), atMost(infer.Request{}, 3), 3, 1},
 		// The policy spends with chance 1/4, so its price is the difference of the rewards less log(1/3).
 		"maxent": {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 1, 1}), atMost(infer.Request{Inference: infer.MaxEnt}, 0.25),
 			0.25 - 0.25*math.Log(0.25) - 0.75*math.Log(0.75), 1 + math.Log(3)},
@@ -82,6 +87,61 @@ func TestStopsThatAreNotAnOptimum(t *testing.T) {
 		if got := must(engine.Solve(t.Context(), c.model, c.request)).Result(); got.Stop != c.stop || !strings.Contains(got.Detail, c.detail) {
 			t.Errorf("%s: %s: %s", name, got.Stop, got.Detail)
 		}
+	}
+}
+
+// The best mix stays in state 0 or leaves it, once and for all. A stationary policy must do one or the other.
+func TestTheBestStationaryPolicyStandsInForAMix(t *testing.T) {
+	for name, c := range map[string]struct {
+		model        *mdp.Tabular
+		request      infer.Request
+		value, upper float64
+	}{
+		"on average": {modelOf(choice{0, 0, 2, 0}, choice{0, 1, 0, 0}, choice{0, 2, 0, 0}, choice{1, 1, 1, 0}, choice{2, 2, 9, 4}),
+			atMost(infer.Request{Criterion: infer.Average}, 1), 3, 3.75},
+		"at discount 1": {modelOf(choice{0, 0, 0, 0}, choice{0, -1, -1, 0}, choice{0, -1, 7, 4}), atMost(infer.Request{}, 1), 1, 1.75},
+	} {
+		solved := must(engine.Solve(t.Context(), c.model, c.request))
+		if got := solved.Result(); got.Stop != infer.IterationLimit || !near(*got.Lower, c.value) || !near(*got.Upper, c.upper) {
+			t.Errorf("%s: %s, from %v to %v", name, got.Stop, *got.Lower, *got.Upper)
+		}
+		checkPolicy(t, c.model, c.request, solved)
+	}
+}
+
+// Two large rooms are joined by a long passage, from every step of which a second action leads back.
+func TestAPolicyCrossesBetweenLargeRooms(t *testing.T) {
+	const room, passage = 400, 60
+	rng := rand.New(rand.NewPCG(1, 2))
+	var outcomes []mdp.Outcome
+	spend := mdp.Feature{Name: "spend"}
+	add := func(s, a, next int, prob, reward, cost float64) {
+		outcomes, spend.ByOutcome = append(outcomes, mdp.Outcome{State: s, Action: a, Next: next, Prob: prob, Reward: reward}), append(spend.ByOutcome, cost)
+	}
+	for s := range 2 * room {
+		for k := range 4 {
+			add(s, 0, s/room*room+[]int{(s + 1) % room, rng.IntN(room)}[min(k, 1)], 0.25, float64(1+s/room*2), float64(s/room*4))
+		}
+	}
+	add(0, 1, 2*room, 1, 0, 1)
+	add(room, 1, 0, 1, 0, 1)
+	for i := range passage {
+		add(2*room+i, 0, []int{2*room + i + 1, room}[(i+1)/passage], 1, 0, 1)
+		add(2*room+i, 1, 0, 1, 0, 1)
+	}
+	m, r := must(mdp.FromOutcomes(mdp.Tabular{}, outcomes, spend)), atMost(infer.Request{Criterion: infer.Average}, 1)
+	solved := must(engine.Solve(t.Context(), m, r))
+	if got := solved.Result(); got.Stop != infer.Converged || !near(*got.Lower, 1.5) {
+		t.Fatalf("%+v", got)
+	}
+	checkPolicy(t, m, r, solved)
+}
+
+func TestTheTradeoffEndsBeforeALoopWithNoWayOut(t *testing.T) {
+	m := modelOf(choice{0, -1, 0, 0}, choice{0, -1, 4, 4}, choice{0, 1, 0, 0}, choice{1, 1, -1, 1})
+	solved := must(engine.Solve(t.Context(), m, infer.Request{Options: infer.Options{Tradeoff: "spend"}}))
+	if got := must(solved.Table(t.Context(), "tradeoff", infer.Selection{})).Data; !slices.Equal(got, []float64{0, 0, 1, 4, 4, math.Inf(-1)}) {
+		t.Error(got)
 	}
 }
 

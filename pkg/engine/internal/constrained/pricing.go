@@ -13,6 +13,8 @@ import (
 // pricer solves one model again and again, with its features at other weights.
 type pricer struct {
 	model    *mdp.Tabular // with the job's rewards and weights
+	banned   []int32      // pairs that no policy may take, in order
+	open     *mdp.Tabular // the model without them
 	settings *infer.Settings
 	warm     infer.Solution // the solve to start from
 	solves   int
@@ -27,7 +29,73 @@ func newPricer(m *mdp.Tabular, s *infer.Settings) (*pricer, error) {
 	own := *s
 	own.Rewards, own.Weights, own.WarmStart, own.Progress, own.MaxIterations = nil, nil, nil, nil, 0
 	const mostDiscount = 0.9999 // above it, what a quick count leaves over might pass the error allowed in a total
-	return &pricer{model: m, settings: &own, warm: s.WarmStart, mixes: s.Horizon == infer.Infinite && s.Discount <= mostDiscount && m.States.Count >= leastQuickStates}, err
+	return &pricer{model: m, open: m, settings: &own, warm: s.WarmStart, mixes: s.Horizon == infer.Infinite && s.Discount <= mostDiscount && m.States.Count >= leastQuickStates}, err
+}
+
+func (p *pricer) undiscounted() bool {
+	return p.settings.Horizon == infer.Infinite && p.settings.Discount == 1
+}
+
+func (p *pricer) ban(pairs []int32) {
+	p.banned, p.open = pairs, p.model.Without(pairs)
+}
+
+// openPairs reports, by pair, whether it is not banned.
+func (p *pricer) openPairs() []bool {
+	open := slices.Repeat([]bool{true}, len(p.model.Base.Action))
+	for _, pair := range p.banned {
+		open[pair] = false
+	}
+	return open
+}
+
+func (p *pricer) successors(pair int32) []int32 {
+	lo, hi := p.model.Base.Outcomes(int(pair))
+	return p.model.Base.Next[lo:hi]
+}
+
+// losing lists the pairs that may lead to a state whose value is -Inf, from one whose value is not.
+func (p *pricer) losing(ctx context.Context, solved infer.Solution) (pairs []int32, err error) {
+	v, err := solved.Table(ctx, "v", infer.Selection{})
+	if err != nil {
+		return nil, err
+	}
+	lost := func(state int32) bool { return int(state) < len(v.Data) && math.IsInf(v.Data[state], -1) }
+	for state := range int32(len(v.Data)) {
+		for pair := p.model.Base.First[state]; pair < p.model.Base.First[state+1] && !lost(state); pair++ {
+			if slices.ContainsFunc(p.successors(pair), lost) {
+				pairs = append(pairs, pair)
+			}
+		}
+	}
+	return pairs, nil
+}
+
+// avoidTraps bans the ways into states from which every policy breaks some row without limit, and reports whether there
+// were any. A ray promises any amount of its loop, but one in there can be had only for ever.
+func (p *pricer) avoidTraps(ctx context.Context, rows []row) (banned bool, err error) {
+	for r, quiet := 0, 0; quiet < len(rows); r, quiet = (r+1)%len(rows), quiet+1 {
+		weights := make([]float64, len(p.model.Features))
+		weights[rows[r].feature] = -rows[r].sign
+		found, err := p.price(ctx, false, weights, p.settings.Tolerance)
+		if err != nil {
+			return false, err
+		}
+		losing, err := p.losing(ctx, found.solved)
+		if err != nil {
+			return false, err
+		}
+		if more := p.sparing(append(losing, p.banned...)); len(more) > len(p.banned) {
+			p.ban(more)
+			banned, quiet = true, 0
+		}
+	}
+	return banned, nil
+}
+
+// gathers reports whether a pair of g pays a reward, or bears on some row.
+func gathers(g *mdp.Stage, pair int, rows []row) bool {
+	return g.Mean[pair] != 0 || slices.ContainsFunc(rows, func(r row) bool { return g.Features[r.feature][pair] != 0 })
 }
 
 // column is a policy with what it gathers. At discount 1 a policy may gather without end. Its column is then a
@@ -53,22 +121,22 @@ func (p *pricer) price(ctx context.Context, earning bool, weights []float64, tol
 	if earning {
 		scale = 1
 	}
-	m, err := p.model.Weigh(scale, weights)
+	m, err := p.open.Weigh(scale, weights)
 	if err != nil {
 		return nil, err
 	}
 	return p.solve(ctx, m, earning, tolerance)
 }
 
-// quickest finds the policy that takes the fewest steps which gather a reward or one of some features. If any policy's
+// quickest finds the policy that takes the fewest steps which gather a reward or bear on some rows. If any policy's
 // totals are all finite, its are.
-func (p *pricer) quickest(ctx context.Context, features []int) (*priced, error) {
-	m, err := p.model.Weigh(0, nil)
+func (p *pricer) quickest(ctx context.Context, rows []row) (*priced, error) {
+	m, err := p.open.Weigh(0, nil)
 	if err != nil {
 		return nil, err
 	}
-	for pair, reward := range p.model.Base.Mean {
-		if reward != 0 || slices.ContainsFunc(features, func(k int) bool { return m.Base.Features[k][pair] != 0 }) {
+	for pair := range m.Base.Reward {
+		if gathers(p.open.Base, pair, rows) {
 			m.Base.Reward[pair] = -1
 		}
 	}

@@ -74,6 +74,7 @@ type search struct {
 	nearest    *blend               // once it is proven that none does
 	inside     []float64            // the latest prices at which the best policy's totals were finite
 	value      *float64             // where that is infinite
+	route      []int32              // the pairs that the ferry takes, once one is needed
 	detail     string
 }
 
@@ -239,11 +240,7 @@ func (s *search) seed(ctx context.Context) (infer.Stop, error) {
 	if slices.ContainsFunc(s.columns, func(c *column) bool { return !c.ray }) {
 		return "", nil
 	}
-	var features []int
-	for _, row := range s.rows {
-		features = append(features, row.feature)
-	}
-	found, err := s.quickest(ctx, features)
+	found, err := s.quickest(ctx, s.rows)
 	if err == nil {
 		err = s.admit(ctx, found, true, nil)
 	}
@@ -283,20 +280,25 @@ func (s *search) admit(ctx context.Context, found *priced, earning bool, prices 
 		s.measure(c)
 	}
 	switch {
-	case (finite(c.Objective.Total) || !earning) && !slices.ContainsFunc(s.rows, func(r row) bool { return !finite(r.excess(c)) }):
+	case s.bounded(c, earning):
 		if earning && prices != nil && finite(found.upper) {
 			c.prices, s.inside = prices, prices
 		}
 		for r, row := range s.rows { // the best policy may spend on another scale than any that the bound allows
 			s.units[r] = min(s.units[r], max(c.Features[row.feature].Size, row.leastUnit))
 		}
-	case s.settings.Horizon != infer.Infinite || s.settings.Discount < 1:
+	case !s.undiscounted():
 		return infer.ErrOverflow
 	default:
 		found.column, err = c.asRay(ctx)
 	}
 	s.columns = append(s.columns, found.column)
 	return err
+}
+
+// bounded reports whether a column breaks no row without limit and, if it is earning, has a finite objective.
+func (s *search) bounded(c *column, earning bool) bool {
+	return (finite(c.Objective.Total) || !earning) && !slices.ContainsFunc(s.rows, func(r row) bool { return !finite(r.excess(c)) })
 }
 
 // gains reports whether a ray gains at some prices.

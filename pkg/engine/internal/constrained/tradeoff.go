@@ -164,6 +164,11 @@ func (f *frontier) findEnd(ctx context.Context, side float64) (found bool, err e
 		if endless == nil || err != nil {
 			return err == nil, err
 		}
+		if banned, err := f.avoidTraps(ctx, []row{{feature: f.feature, sign: -side}}); err != nil {
+			return false, err
+		} else if banned {
+			continue
+		}
 		ray, err := endless.asRay(ctx)
 		if err != nil {
 			return false, err

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"context"
+	"iter"
 	"math"
 	"slices"
 
@@ -24,9 +25,13 @@ type PolicyTable struct {
 	chances  []float64
 }
 
-// PolicyOf writes out the policy of a solve. It is then judged on m, which may differ from the solve's model in its rewards and features.
+// PolicyOf writes out the policy of a solve. It is then judged on m, which may differ from the solve's model in its rewards and features, and have more pairs.
 func PolicyOf(ctx context.Context, solved infer.Solution, m *mdp.Tabular, s *infer.Settings) (*PolicyTable, error) {
-	return tabulate(ctx, m, s, solved.(*solution).policy())
+	sol := solved.(*solution)
+	if len(sol.model.Base.Action) < len(m.Base.Action) {
+		return tabulate(ctx, m, s, transfer(sol.policy(), sol.model, m))
+	}
+	return tabulate(ctx, m, s, sol.policy())
 }
 
 // Mix returns the policy that, in each cell, follows the i-th of policies with a chance in proportion to the
@@ -140,6 +145,31 @@ func (p *PolicyTable) Redrawn(draws []Draw) *PolicyTable {
 	return other
 }
 
+// Taking returns the stationary policy that takes each state's chosen pair, and follows p where that is -1.
+func (p *PolicyTable) Taking(choice []int32) *PolicyTable {
+	other := &PolicyTable{model: p.model, settings: p.settings, codes: slices.Clone(p.codes), chances: p.chances}
+	for s, pair := range choice {
+		if pair >= 0 {
+			other.codes[s] = pair - p.model.Base.First[s]
+		}
+	}
+	return other
+}
+
+// Pairs yields those that a stationary policy may take in state s.
+func (p *PolicyTable) Pairs(s int) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		if _, lo, hi := p.model.Pairs(0, s); lo < hi {
+			from, chances := p.at(0, s, hi-lo)
+			for i, chance := range chances {
+				if chance > 0 && !yield(int32(lo+from+i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // encode returns a cell's code, and adds its policy to chances if it draws.
 func encode(policy, chances []float64) (int32, []float64) {
 	if i := firstPositive(policy); policy[i] == 1 && floats.Sum(policy[i+1:]) == 0 {
@@ -153,11 +183,7 @@ func encode(policy, chances []float64) (int32, []float64) {
 func (p *PolicyTable) Visits(ctx context.Context) ([]float64, error) {
 	m, s := p.model, p.settings
 	if s.Horizon == infer.Infinite {
-		given, err := pairPolicy(ctx, m, p.policy())
-		if err != nil {
-			return nil, err
-		}
-		return stationary.Occupancy(ctx, m, s.Discount, given)
+		return p.VisitsUntil(ctx, m.Initial, nil)
 	}
 	visits := huge.Make[float64](len(p.codes) + m.States.Count)
 	q := &trajectories{model: m, horizon: s.Horizon + 1, start: m.Initial, policy: p.policy()}
@@ -165,6 +191,20 @@ func (p *PolicyTable) Visits(ctx context.Context) ([]float64, error) {
 		copy(visits[t*len(now):], now)
 		return t < s.Horizon
 	})
+}
+
+// VisitsUntil is Visits with no horizon, from any start, up to and including the first to one of stops.
+func (p *PolicyTable) VisitsUntil(ctx context.Context, start []float64, stops []int32) ([]float64, error) {
+	m := *p.model
+	given, err := pairPolicy(ctx, &m, p.policy())
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range stops {
+		clear(given[m.Base.First[s]:m.Base.First[s+1]])
+	}
+	m.Initial = start
+	return stationary.Occupancy(ctx, &m, p.settings.Discount, given)
 }
 
 // LongRun returns each state's share of the steps in the long run. There must be no horizon.

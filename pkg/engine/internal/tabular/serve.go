@@ -13,29 +13,17 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/internal/stationary"
 )
 
-// Serve returns the solution whose policy is p, and that policy's account. Its v and q are what the policy earns. Its
-// result has that as ExpectedReturn, and the objective as Value, with a proven Lower. The rest is for the caller to fill in.
-func (p *PolicyTable) Serve(ctx context.Context) (infer.Solution, Account, error) {
-	m, s := p.model, p.settings
-	sol := newSolution(m, s, &infer.Result{})
-	sol.origin = m
+// Serve returns the solution whose policy is p, given its Visits or its LongRun and their objective. Its v and q are what the policy
+// earns. Its result has that as ExpectedReturn, and the objective as Value, with a proven Lower. The rest is for the caller to fill in.
+func (p *PolicyTable) Serve(ctx context.Context, visits []float64, objective Sum) (infer.Solution, error) {
+	sol := newSolution(p.model, p.settings, &infer.Result{})
+	sol.origin = p.model
 	sol.follow(p)
-	visit := p.Visits
-	if s.Criterion == infer.Average {
-		visit = p.LongRun
-	}
-	visits, err := visit(ctx)
-	if err != nil {
-		return nil, Account{}, err
-	}
 	sol.occupancy.Set(visits)
-	account := p.Account(visits)
-	if s.Horizon == infer.Infinite {
-		err = sol.valueStationary(ctx)
-	} else {
-		err = sol.valueFinite(ctx, account.Objective)
+	if sol.horizon == infer.Infinite {
+		return sol, sol.valueStationary(ctx)
 	}
-	return sol, account, err
+	return sol, sol.valueFinite(ctx, objective)
 }
 
 func (sol *solution) follow(p *PolicyTable) {
