@@ -32,9 +32,8 @@ func (j *job) average(warm []float64) {
 	gains := j.gains(p, func(values []value) { j.publish(values) })
 	j.answer.V, result.Stop = gains.relative, j.judge(gains.values, j.take(gains.values))
 	if j.answer.Choice = j.pairsOf(p, slices.Clone(gains.choice)); result.Stop == infer.Converged && j.wantsBias {
-		j.unsettled.Store(false)
-		bias, ok := j.bias(p, gains, aim{tolerance: toleranceOf(j.settings), share: 0.9})
-		if j.answer.V, j.answer.Choice = estimates(bias.values), j.pairsOf(p, bias.choice); !ok || j.unsettled.Load() {
+		bias, ok := j.bias(p, gains, toleranceOf(j.settings))
+		if j.answer.V, j.answer.Choice = estimates(bias.values), j.pairsOf(p, bias.choice); !ok {
 			result.Stop = infer.IterationLimit
 		}
 	}

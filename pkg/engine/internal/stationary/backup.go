@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 )
 
@@ -114,9 +113,9 @@ func (b *backup) curvedAt(rule *bellman.Rule, s int32) (v value, choice int32, o
 			b.q = append(b.q, q)
 		}
 		best := floats.MaxIdx(b.q)
-		if found[i], choice = b.q[best], lo+int32(best); rule.Soft() && hi-lo > 1 {
-			found[i] = vec.Softmax(b.q, rule.Temperature)
-			found[i] += side * unit * float64(hi-lo+16) * (rule.Temperature + math.Abs(found[i]))
+		if found[i], choice = b.q[best], lo+int32(best); rule.Soft() {
+			soft, rounding := b.softMax(rule.Temperature, lo, b.q)
+			found[i] = soft + side*rounding
 		}
 	}
 	v = between(found[2], found[0], found[1])

@@ -1,25 +1,34 @@
 package stationary
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
 
 // bias returns the total by which a policy's rewards exceed its gain, and that policy. Of those with the best gain, it
-// takes the best way to the end components that it stays in. ok is false if the bias did not settle.
-func (s solver) bias(p *problem, g gainful, a aim) (sol solution, ok bool) {
+// seeks the best way to the end components that it stays in. ok is false if the bias did not settle.
+func (s solver) bias(p *problem, g gainful, tolerance precision) (sol solution, ok bool) {
+	// The best way may linger for longer than rounding can weigh. Any will do then, so the search for it is kept short.
+	const mostIterations = 100
 	widest, size := 0.0, 0.0
 	for _, gain := range g.values {
 		widest, size = max(widest, gain.gap()), max(size, math.Abs(gain.estimate))
 	}
 	slack := 2*widest + 16*unit*size
-	sol, ok = s.biasWithin(p, g, p.keepingGain(g.solution, slack), slack, a)
-	if !ok || s.unsettled.Load() || !slices.Equal(sol.choice, g.choice) && !s.earnsGain(p, sol.choice, g.values, a.tolerance.at(size)/2) {
-		// It crept towards a lower gain by steps too small to show, or did not settle.
-		s.unsettled.Store(false)
-		return s.biasWithin(p, g, p.chosen(g.choice), slack, a)
+	try := func(allowed []bool, limit int) bool {
+		attempt := s
+		attempt.record, attempt.maxIterations = &record{}, limit
+		sol, ok = attempt.biasWithin(p, g, allowed, slack, aim{tolerance: tolerance, share: 0.9, merged: deepestMerge})
+		s.adopt(attempt.record)
+		ok = ok && (!attempt.unsettled.Load() || keepSixDigits(sol.values, tolerance.at(1)))
+		// It may have crept towards a lower gain by steps too small to show.
+		return ok && (slices.Equal(sol.choice, g.choice) || attempt.earnsGain(p, sol.choice, g.values, tolerance.at(size)/2))
 	}
-	return sol, ok
+	found := try(p.keepingGain(g.solution, slack), min(cmp.Or(s.maxIterations, mostIterations), mostIterations)) ||
+		!ok && !slices.Equal(sol.choice, g.choice) && try(p.chosen(sol.choice), s.maxIterations) ||
+		try(p.chosen(g.choice), s.maxIterations)
+	return sol, found
 }
 
 // chosen marks the pairs of a policy.

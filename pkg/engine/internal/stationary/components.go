@@ -16,6 +16,7 @@ type topological struct {
 	solution
 	backup     backup
 	aim        aim
+	search     digraph.Search
 	components digraph.Graph
 	solved     int32   // the first so many of them were solved as they were found
 	cyclic     int     // the states of the components that have several
@@ -54,12 +55,12 @@ func (s solver) solveInto(sol solution, p *problem, a aim) solution {
 func (t *topological) findComponents() {
 	p := t.backup.problem
 	found := make(chan digraph.Graph, 1+p.states/digraph.Batch)
-	search := digraph.Search{Found: func(so digraph.Graph) { found <- so }}
+	t.search.Found = func(so digraph.Graph) { found <- so }
 	t.solved = 1 // the end
 	t.each(min(2, cap(found)), func(s solver, part int) {
 		if part == 0 {
 			defer close(found)
-			t.components = search.Components(s.meter, p.graph(), p.states, p.entry)
+			t.components = t.search.Components(s.meter, p.graph(), p.states, p.entry)
 			return
 		}
 		for so := range found {
@@ -219,10 +220,11 @@ func (t *topological) solveCopy(s solver, c int32, a aim, sweeping bool) {
 	}
 }
 
-// suitsSweeps reports whether a component is worth trying them on. A shaped problem's loops need weighing.
+// suitsSweeps reports whether a component is worth trying them on. They take rewards literally, so they do not
+// suit a loop that may break even but for rounding.
 func (t *topological) suitsSweeps(s solver, states []int32) bool {
 	switch p := t.backup.problem; {
-	case !t.rule.Neutral() || p.potential != nil || len(states) == 1:
+	case !t.rule.Neutral() || p.potential != nil || len(states) == 1 || t.shaping.size > 0 && t.paysWithin(states):
 		return false
 	case len(states) <= smallComponent: // one elimination solves a chain
 		return slices.ContainsFunc(states, func(s int32) bool { return p.first[s+1]-p.first[s] > 1 })
@@ -230,6 +232,20 @@ func (t *topological) suitsSweeps(s solver, states []int32) bool {
 		return !p.isReversible(states) && (2*len(states) < int(p.states) ||
 			digraph.Depth(s.meter, int(p.states), states[0], compactDepth(int(p.states)), p.reach) == compactDepth(int(p.states)))
 	}
+}
+
+// paysWithin reports whether a pair with a positive reward cannot leave the component of these states.
+func (t *topological) paysWithin(states []int32) bool {
+	p := t.backup.problem
+	leaves := func(to int32) bool { return t.search.Component(to) != t.search.Component(states[0]) }
+	for _, s := range states {
+		for pair, hi := p.pairs(s); pair < hi; pair++ {
+			if p.reward[pair] > 0 && !slices.ContainsFunc(p.successors(pair), leaves) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (t *topological) store(s solver, states []int32, p *problem, values []value) {

@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 )
 
@@ -102,7 +101,7 @@ func (d *divergence) backUp(s int32, v []float64) (float64, int32) {
 	}
 	best := floats.MaxIdx(d.q)
 	if d.rule.Soft() {
-		return vec.Softmax(d.q, d.rule.Temperature), lo + int32(best)
+		return d.softStep(d.rule.Temperature, lo, d.q), lo + int32(best)
 	}
 	return d.q[best], lo + int32(best)
 }
@@ -112,7 +111,7 @@ func (d *divergence) backUp(s int32, v []float64) (float64, int32) {
 func (d *divergence) isStill() bool {
 	zero := make([]float64, d.states+1)
 	for s := range d.states {
-		if step, _ := d.backUp(s, zero); d.roundedOff(step, len(d.q)) != 0 {
+		if step, _ := d.backUp(s, zero); step != 0 {
 			return false
 		}
 	}

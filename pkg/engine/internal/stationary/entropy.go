@@ -1,11 +1,6 @@
 package stationary
 
-import (
-	"math"
-	"slices"
-
-	"github.com/inferplan/inferplan/internal/vec"
-)
+import "slices"
 
 // reduceSoftLoops is reduceLoops for maxent, where a loop's gain includes its entropy. A loop that only breaks even
 // is unbounded too if it has a safe way out: taking that with probability ε earns an entropy of ε log(1/ε) at each
@@ -48,7 +43,7 @@ func (s solver) stayingSoftly(loop *problem) (worths []value, decided bool) {
 	gains, loses := false, false
 	for state := range loop.states {
 		lo, hi := loop.pairs(state)
-		step := s.roundedOff(vec.Softmax(slices.Clone(loop.reward[lo:hi]), s.rule.Temperature), int(hi-lo))
+		step := loop.softStep(s.rule.Temperature, lo, slices.Clone(loop.reward[lo:hi]))
 		gains, loses = gains || step > 0, loses || step < 0
 	}
 	// A soft policy visits every state, so steps that all go one way decide, however rare they are.
@@ -65,12 +60,4 @@ func (s solver) stayingSoftly(loop *problem) (worths []value, decided bool) {
 		return filled(n, exactly(-infinity)), true
 	}
 	return make([]value, n), true
-}
-
-// roundedOff returns a soft maximum over some actions, or 0 if rounding could explain it.
-func (s solver) roundedOff(x float64, actions int) float64 {
-	if actions > 1 && math.Abs(x) <= 8*unit*float64(actions)*s.rule.Temperature {
-		return 0
-	}
-	return x
 }

@@ -110,9 +110,10 @@ func (c *hardCase) shape(discount float64) {
 	}
 }
 
-func drawHard(rng *rand.Rand, class string) *hardCase {
+// drawWhole draws a problem that has one start, and whose rows sum to exactly 1.
+func drawWhole(rng *rand.Rand) *listing {
 	p := draw(rng, 1+rng.IntN(6), []float64{0, 0.1, 0.3}[rng.IntN(3)], anyRewards(rng))
-	p.eachRow(func(row []mdp.Outcome) { // so that each row sums to exactly 1
+	p.eachRow(func(row []mdp.Outcome) {
 		rest := 1.0
 		for k := range row {
 			row[k].Prob = math.Round(row[k].Prob*0x1p40) / 0x1p40
@@ -122,6 +123,11 @@ func drawHard(rng *rand.Rand, class string) *hardCase {
 	})
 	clear(p.initial)
 	p.initial[rng.IntN(len(p.initial))] = 1
+	return p
+}
+
+func drawHard(rng *rand.Rand, class string) *hardCase {
+	p := drawWhole(rng)
 	c := &hardCase{listing: p, potential: make([]float64, len(p.outcomes))}
 	hardClasses[class](rng, c)
 	return c
@@ -289,4 +295,59 @@ func TestRewardsThatAreOnlyShapingLeaveTheMeanOfThePotential(t *testing.T) {
 		}
 		wantValues(t, "the policy's return", own.V, want)
 	})
+}
+
+// roundings are ways in which shaped rewards come to be off by more than their own last digit.
+var roundings = map[string]struct {
+	offset, digits float64
+	keep           func(float64) float64
+}{
+	"large potential": {1e6, 1e-7, func(x float64) float64 { return x }},
+	"float32":         {0, 1e-5, func(x float64) float64 { return float64(float32(x)) }},
+}
+
+func TestRoundedShapingChangesValuesByThePotentialAlone(t *testing.T) {
+	for name, rounding := range roundings {
+		t.Run(name, func(t *testing.T) {
+			seeded(t, 250, func(t *testing.T, rng *rand.Rand) {
+				p := drawWhole(rng)
+				p.scale([]float64{0, 0x1p-7}[rng.IntN(2)])
+				potential := make([]float64, len(p.outcomes))
+				for s := range potential {
+					potential[s] = rounding.keep(rounding.offset + rng.NormFloat64())
+				}
+				exact := p.rational(planning(1), potential)
+				p.eachRow(func(row []mdp.Outcome) { // r + P Φ - Φ
+					mean := 0.0
+					for _, o := range row {
+						if mean += o.Prob * o.Reward; !o.Done {
+							mean = rounding.keep(mean + o.Prob*potential[o.Next])
+						}
+					}
+					for k := range row {
+						row[k].Reward = rounding.keep(mean - potential[row[k].State])
+					}
+				})
+				floats.Sub(p.terminal, potential)
+				for s, rows := range p.outcomes {
+					if rows != nil {
+						p.terminal[s] = 0
+					}
+				}
+				m := p.model(t)
+				if noiseOf(m.Base).size == 0 {
+					return // it is too small to show that it was shaped
+				}
+				answer := solve(t, m, planning(1), nil)
+				if slices.Contains(answer.V, infinity) && slices.Contains(answer.V, -infinity) {
+					return // it may be an even gamble between the two
+				}
+				for s, v := range exact.earns(exact.optimalPolicy(make([]int, len(potential)))) {
+					if want, _ := v.Float64(); !answer.Result.Exact || !near(answer.V[s], want, tolerance+rounding.digits) {
+						t.Fatalf("%s with %v in state %d, want %v", answer.Result.Stop, answer.V[s], s, want)
+					}
+				}
+			})
+		})
+	}
 }

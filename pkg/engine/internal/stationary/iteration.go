@@ -6,7 +6,6 @@ import (
 
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/linear"
-	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 )
 
@@ -269,16 +268,14 @@ func (it *iteration) soften(lo, hi int32) (residual, allowed float64) {
 		it.advantage[pair] += it.side * it.doubtOf(pair)
 	}
 	copy(policy, it.advantage[lo:hi])
-	residual = vec.Softmax(policy, temperature)
+	residual, rounding := it.softMax(temperature, lo, policy)
 	const negligible = 40 // e to minus this is lost in rounding
 	for pair := lo; pair < hi; pair++ {
-		if it.advantage[pair]+it.noise[pair] >= residual-negligible*temperature {
+		if it.advantage[pair]+it.priorOf(pair)+it.noise[pair] >= residual-negligible*temperature {
 			noise = greater(noise, it.noise[pair])
 		}
 	}
-	if hi-lo > 1 {
-		noise += unit * float64(hi-lo+16) * (temperature + math.Abs(residual))
-	}
+	noise += rounding
 	residual += it.side * (2*noise + it.margin)
 	for pair := lo; pair < hi; pair++ {
 		it.advantage[pair], it.noise[pair] = residual, noise

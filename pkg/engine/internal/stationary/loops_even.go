@@ -14,7 +14,7 @@ import (
 // shaped reward is a difference of potentials, which can be far larger than itself.
 func (s solver) leeway(loop *problem) []float64 {
 	// Unless its grain shows more, a potential is taken to be at most 512 times its greatest step.
-	const steps, digits = 512, 1e-9
+	const steps = 512
 	step, leeway := 0.0, make([]float64, len(loop.reward))
 	for pair, reward := range loop.reward {
 		_, prob := loop.outcomes(int32(pair))
@@ -22,8 +22,8 @@ func (s solver) leeway(loop *problem) []float64 {
 	}
 	for pair, reward := range loop.reward {
 		_, prob := loop.outcomes(int32(pair))
-		if leeway[pair] = loop.doubt[pair]; wasRounded(reward) {
-			leeway[pair] += max(min(steps*unit*step, digits*math.Abs(reward)), s.shaping.within(step*min(1, floats.Sum(prob)/rarestStep)))
+		if leeway[pair] = loop.doubt[pair]; s.shaping.wasRounded(reward) {
+			leeway[pair] += max(min(steps*unit*step, nineDigits*math.Abs(reward)), s.shaping.own(reward), s.shaping.within(step*min(1, floats.Sum(prob)/rarestStep)))
 		}
 	}
 	return leeway

@@ -84,7 +84,7 @@ func (o *outward) settle(s int32, value float64) {
 
 func (o *outward) offer(s, pair int32) {
 	next, prob := o.outcomes(pair)
-	discount, sum := o.rule.Discount, o.reward[pair]-o.level
+	discount, sum := o.rule.Discount, o.reward[pair]+o.priorOf(pair)-o.level
 	var settled, moving float64
 	for k, to := range next {
 		if moving += prob[k]; o.settled[to] {

@@ -237,3 +237,61 @@ func TestShapingUnderRisk(t *testing.T) {
 		verify(t, p.model(t), s, want)
 	})
 }
+
+// Each walk drifts away from its way down to the next, so the last is reached only after some 1e100 steps.
+func TestBiasOfWalksThatAreSeldomLeft(t *testing.T) {
+	const length, layers = 280, 3
+	ups, downs := []float64{0.3, 0.35, 0.4}, []float64{0.15, 0.15, 0.25}
+	reward := func(s, a int) float64 { return math.Sin(float64(s%length)/3) + 0.1*float64(s/length-a) }
+	m := generate(length*layers+1, 3, func(s, a int, to func(int, float64)) float64 {
+		if s--; s < 0 {
+			to(0, 1)
+			return -2
+		}
+		x, up := s%length, s+1
+		if x == length-1 {
+			up = s
+		}
+		to(1+up, ups[a])
+		to(1+s, 1-ups[a]-downs[a])
+		to([]int{max(0, 1+s-length), s}[min(x, 1)], downs[a])
+		return reward(s, a)
+	})
+	answer := solve(t, m, averaging(), nil)
+	if answer.Result.Stop != infer.Converged || !near(*answer.Result.Value, -2, tolerance) {
+		t.Fatalf("%s with %v", answer.Result.Stop, *answer.Result.Value)
+	}
+	want := 0.0
+	for layer := range layers {
+		fall := 0.0 // the bias that is earned on the way down by one state
+		for x := length - 1; x >= 0; x-- {
+			s := layer*length + x
+			a := int(m.Base.Action[answer.Choice[1+s]])
+			fall = (reward(s, a) + 2 + ups[a]*fall) / downs[a]
+		}
+		if want += fall; !near(answer.V[1+layer*length], want, 1e-6*want) {
+			t.Errorf("walk %d starts with a bias of %v, want %v", layer, answer.V[1+layer*length], want)
+		}
+	}
+}
+
+// Rewards far below the temperature are worth what the prior, as a policy, earns.
+func TestAPriorLeavesFaintValuesTheirDigits(t *testing.T) {
+	seeded(t, 24, func(t *testing.T, rng *rand.Rand) {
+		m := garnet(rng, []int{5, smallModel + 12}[rng.IntN(2)], 3, 2, 0.1)
+		rewards := slices.Clone(m.Base.Mean)
+		floats.Scale(1e-14, rewards)
+		m.Base = m.Base.WithRewards(rewards)
+		s := kind(infer.MaxEnt, 10, []float64{0.9, 1}[rng.IntN(2)])
+		s.Tolerance, s.ActionPrior = 1e-24, [][]float64{{0.2, 0.7, 0.1}, {1e-30, 1, 0}}[rng.IntN(2)]
+		plain := planning(s.Discount)
+		plain.Tolerance = s.Tolerance
+		want, err := Evaluate(t.Context(), m, plain, slices.Repeat(s.ActionPrior, m.States.Count))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := solve(t, m, s, nil); got.Result.Stop != infer.Converged || floats.Distance(got.V, want.V, math.Inf(1)) > 2*s.Tolerance {
+			t.Errorf("%s with %v, want %v", got.Result.Stop, got.V[0], want.V[0])
+		}
+	})
+}

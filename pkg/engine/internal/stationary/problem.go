@@ -18,6 +18,7 @@ type problem struct {
 
 	reward []float64 // by pair
 	doubt  []float64 // by pair: how far the reward may be off; nil for not at all
+	prior  []float64 // by pair: the τ log w that a soft rule adds to its Q; may be nil
 	origin []int32   // by pair: the pair that it was made from, or stay
 
 	next  []int32   // by outcome
@@ -112,6 +113,13 @@ func (p *problem) doubtOf(pair int32) float64 {
 		return 0
 	}
 	return p.doubt[pair]
+}
+
+func (p *problem) priorOf(pair int32) float64 {
+	if p.prior == nil {
+		return 0
+	}
+	return p.prior[pair]
 }
 
 // size counts what a pass over the problem reads.

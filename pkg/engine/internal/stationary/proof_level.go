@@ -42,6 +42,9 @@ func (s solver) solveLevel(p *problem, a aim) (sol solution, ok bool) {
 // bound, but may leave ground to linger on, and needs finer values.
 var mergeLevels = []float64{1e-12, 1e-10, 1e-8}
 
+// deepestMerge is how many times over a problem may be relaxed by merging.
+const deepestMerge = 2
+
 // seemsLevel reports whether free moves, and not a coarse margin, are likely to be what keeps U far off.
 func (f *proof) seemsLevel() bool {
 	const farOff = 100
@@ -52,8 +55,7 @@ func (f *proof) seemsLevel() bool {
 // will among neighbours of nearly equal value can only add to the optimum, and makes all that lingering one step.
 // It tries each of levels in turn, and reports whether the bounds became close enough.
 func (f *proof) byMerging(levels []float64) bool {
-	const deepest = 2
-	if f.rule.Discount < 1 || f.rule.Soft() || f.aim.merged == deepest {
+	if f.rule.Discount < 1 || f.rule.Soft() || f.aim.merged == deepestMerge {
 		return false
 	}
 	a, free := f.aim, f.freePairs()

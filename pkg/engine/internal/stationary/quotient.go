@@ -61,6 +61,9 @@ func (s solver) derive(p *problem, q *quotient) *problem {
 			q.closeClass(p, class)
 		}
 	}
+	for i := 0; from.prior != nil && i < len(p.origin); i++ { // a soft rule never stays in a loop
+		p.prior = append(p.prior, from.prior[p.origin[i]])
+	}
 	p.guess, p.potential = q.project(from.guess, classes), q.project(from.potential, classes)
 	return p
 }

@@ -101,7 +101,7 @@ func (r *reweighting) rest(from, to int32, reward netSum) netSum {
 }
 
 func (r *reweighting) isNoise(from, to int32, rest netSum) bool {
-	return math.Abs(rest.sum) <= rest.rounding()+r.slack+r.drift[from]+r.drift[to]
+	return math.Abs(rest.sum) <= rest.rounding()+r.slack+r.drift[from]+r.drift[to]+r.shaping.narrowing*math.Abs(r.potential[to]-r.potential[from])
 }
 
 func (r *reweighting) findEvenCycles() {
@@ -182,7 +182,7 @@ func (r *reweighting) flatten(states []int32, step float64) bool {
 				rest = netSum{sum: -dearest}
 			}
 			nearer := r.potential[from] - rest.sum
-			drift := r.drift[from] + rest.rounding() + 2*unit*math.Abs(nearer) + r.slack/4
+			drift := r.drift[from] + rest.rounding() + 2*unit*math.Abs(nearer) + r.slack/4 + r.shaping.narrowing*math.Abs(rest.sum)
 			if finite(r.potential[to]) {
 				if rest = r.rest(from, to, rest); rest.sum < 0 || r.isNoise(from, to, rest) {
 					return true

@@ -16,6 +16,8 @@ type rewardNoise struct {
 	// grain is what most rewards are multiples of. A difference of two potentials has their last digit, so this
 	// shows how large they were.
 	grain float64
+	// narrowing is the share of each that was lost if they were kept as float32, and otherwise 0.
+	narrowing float64
 }
 
 func noiseOf(g *mdp.Stage) rewardNoise {
@@ -24,11 +26,13 @@ func noiseOf(g *mdp.Stage) rewardNoise {
 		return rewardNoise{}
 	}
 	noise, grains := rewardNoise{possible: true}, []float64(nil)
+	if seemsSinglePrecision(g) {
+		noise.narrowing = 0x1p-24
+	}
 	for pair := range g.Action {
-		if reward := outcomeReward(g, pair, int(g.Start[g.RowOf(pair)])).sum; wasRounded(reward) {
+		if reward := outcomeReward(g, pair, int(g.Start[g.RowOf(pair)])).sum; noise.wasRounded(reward) {
 			if noise.size = greater(noise.size, math.Abs(reward)); len(grains) < samples || pair%(1+len(g.Action)/samples) == 0 {
-				_, exponent := math.Frexp(reward)
-				grains = append(grains, math.Ldexp(1, exponent-significantBits(reward)))
+				grains = append(grains, grainOf(reward))
 			}
 		}
 	}
@@ -38,16 +42,35 @@ func noiseOf(g *mdp.Stage) rewardNoise {
 	return noise
 }
 
-// within bounds the noise among rewards of up to step. However large the potential, they are taken to have nine digits.
+// A reward is off by at most so many grains. However large the potential, it is taken to have nine digits, or nearly
+// five if it is a float32 or its own last digit shows as much.
+const mostGrains, nineDigits, fiveDigits = 8, 1e-9, 0x1p-16
+
+// within bounds the noise among rewards of up to step.
 func (n rewardNoise) within(step float64) float64 {
-	const grains, digits = 8, 1e-9
-	return min(grains*n.grain, digits*step)
+	if n.narrowing > 0 {
+		return min(mostGrains*n.grain, fiveDigits*step)
+	}
+	return min(mostGrains*n.grain, nineDigits*step)
 }
 
-// wasRounded tells a number whose bits look random from a round one.
-func wasRounded(x float64) bool {
+// own bounds the noise that a reward shows by itself. A whole number shows none.
+func (n rewardNoise) own(reward float64) float64 {
+	if reward == math.Trunc(reward) {
+		return 0
+	}
+	return min(mostGrains*min(n.grain, grainOf(reward)), fiveDigits*math.Abs(reward)) + 2*n.narrowing*math.Abs(reward)
+}
+
+func grainOf(x float64) float64 {
+	_, exponent := math.Frexp(x)
+	return math.Ldexp(1, exponent-significantBits(x))
+}
+
+// wasRounded tells a number whose bits look random from a round one. A float32 has too few to judge them by.
+func (n rewardNoise) wasRounded(x float64) bool {
 	fraction := math.Float64bits(x) << 12
-	return bits.OnesCount64(fraction^fraction<<1) > 8
+	return bits.OnesCount64(fraction^fraction<<1) > 8 || n.narrowing > 0 && significantBits(x) > 8
 }
 
 func significantBits(x float64) int { return 53 - min(bits.TrailingZeros64(math.Float64bits(x)), 52) }
@@ -56,7 +79,10 @@ func significantBits(x float64) int { return 53 - min(bits.TrailingZeros64(math.
 // Φ is flat. Such a one is far below the other rewards and anything that people write, and has next to no digits.
 func (s solver) dropResidues(p *problem) {
 	const belowOthers, belowWritten, mostBits = 0x1p-44, 0x1p-24, 4
-	least := min(max(belowOthers*s.shaping.size, s.shaping.within(s.shaping.size)), belowWritten)
+	least := max(belowOthers*s.shaping.size, min(mostGrains*s.shaping.grain, fiveDigits*s.shaping.size))
+	if s.shaping.narrowing == 0 {
+		least = min(least, belowWritten)
+	}
 	isResidue := func(reward float64) bool {
 		return reward != 0 && math.Abs(reward) <= least && significantBits(reward) <= mostBits
 	}
@@ -79,13 +105,18 @@ func (s solver) dropResidues(p *problem) {
 // rarestStep is the least chance of moving at which a pair's reward may still be put down to shaping.
 const rarestStep = 1e-4
 
-// seemsSinglePrecision reports whether some rewards have all the digits of a float32, and none has more.
-func seemsSinglePrecision(g *mdp.Stage) bool {
-	most := 0
+// seemsSinglePrecision reports whether every reward is a float32, and some fraction among them seems to have been rounded.
+func seemsSinglePrecision(g *mdp.Stage) (rounded bool) {
 	for pair := range g.Action {
 		for k, hi := g.Outcomes(pair); k < hi; k++ {
-			most = max(most, significantBits(outcomeReward(g, pair, k).sum))
+			reward := outcomeReward(g, pair, k).sum
+			if float64(float32(reward)) != reward {
+				return false
+			}
+			if rounded = rounded || reward != math.Trunc(reward) && (rewardNoise{}).wasRounded(reward); g.Bonus == nil {
+				break
+			}
 		}
 	}
-	return most > 20 && most <= 24
+	return rounded
 }

@@ -129,20 +129,18 @@ func (s solver) expectRewards(p *problem, g *mdp.Stage, isIdle func(from, to int
 	})
 }
 
-// addPrior pays each pair what its weight in the prior is worth, which is -Inf for a weight of 0.
+// addPrior gives each pair what its weight in the prior is worth. A weight of 0 bars it, as a reward of -Inf does.
 func (s solver) addPrior(p *problem, m *mdp.Tabular, prior []float64) {
-	rule, reward, doubt := s.rule, slices.Clone(p.reward), make([]float64, len(p.reward))
-	rule.Prior = prior
+	rule := s.rule
+	rule.Prior, p.prior, p.reward = prior, huge.Make[float64](len(p.reward)), slices.Clone(p.reward)
 	for state := range p.states {
 		for pair, hi := p.pairs(state); pair < hi; pair++ {
 			s.meter.Spend(4)
-			worth := rule.PriorWorth(m.Actions.Count, int(state), m.Base.Action[pair])
-			if reward[pair] += worth; finite(worth) {
-				doubt[pair] = p.doubtOf(pair) + 4*unit*(math.Abs(worth)+math.Abs(reward[pair]))
+			if p.prior[pair] = rule.PriorWorth(m.Actions.Count, int(state), m.Base.Action[pair]); !finite(p.prior[pair]) {
+				p.reward[pair] = -infinity
 			}
 		}
 	}
-	p.reward, p.doubt = reward, doubt
 }
 
 // likeliestPaths poses MAP inference, which chooses its outcomes, as planning in the deterministic problem that

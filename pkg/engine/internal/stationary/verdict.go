@@ -37,10 +37,15 @@ func (j *job) judge(values []value, total value) infer.Stop {
 		}
 	}
 	floor := max(j.settings.Tolerance, infer.DefaultTolerance*min(1, size), eightDigits*typical, tiny/unit)
-	if j.unsettled.Load() || slices.ContainsFunc(values, func(v value) bool { return v.gap() > max(floor, infer.DefaultTolerance*math.Abs(v.estimate)) }) {
+	if j.unsettled.Load() || !keepSixDigits(values, floor) {
 		return infer.IterationLimit
 	}
 	return infer.Converged
+}
+
+// keepSixDigits reports whether the bounds of every value do, or are within floor.
+func keepSixDigits(values []value, floor float64) bool {
+	return !slices.ContainsFunc(values, func(v value) bool { return v.gap() > max(floor, infer.DefaultTolerance*math.Abs(v.estimate)) })
 }
 
 func (j *job) isExhausted() bool {
@@ -74,9 +79,6 @@ func (j *job) explain() {
 		result.Stop, result.Detail = infer.Unbounded, fmt.Sprintf("the value of state %s falls without limit; %s", name(-infinity), advice)
 	case !settled && !j.isExhausted():
 		result.Detail = "no closer bounds can be proved: some loop gains or loses too little for rounding to tell, or rewards cancel too nearly; " + advice
-	}
-	if result.Detail != "" && j.shaping.possible && seemsSinglePrecision(j.model.Base) {
-		result.Detail += ". The rewards seem to be float32, whose rounding can make shaped ones pay in a loop; compute them in float64"
 	}
 	if result.Exact = settled; result.Stop == infer.Unbounded && !settled {
 		result.Detail += ". The finite values did not settle, and are only estimates"
