@@ -33,7 +33,7 @@ func Invert(m *meter.Meter, sources, targets int, list func(source int32) []int3
 	for i := 2; i < len(start); i++ {
 		start[i] += start[i-1]
 	}
-	ends := make([]int32, start[targets+1])
+	ends := huge.Make[int32](int(start[targets+1]))
 	for i := range int32(sources) {
 		row := list(i)
 		m.Spend(1 + len(row))
@@ -111,14 +111,14 @@ func (s *Search) explore(m *meter.Meter, g Graph, node int32) {
 				edge, low = edge+1, min(low, seen)
 				continue
 			}
-			path = append(path, frame{node, edge + 1, low})
+			path = push(path, frame{node, edge + 1, low}, len(index))
 			s.seen++
 			node, edge, low, index[next] = next, g.Start[next], s.seen, s.seen
 			continue
 		}
 		m.Spend(1 + int(edge-g.Start[node]))
 		if low < index[node] {
-			index[node], s.open = low, append(s.open, node)
+			index[node], s.open = low, push(s.open, node, len(index))
 		} else {
 			s.close(node)
 		}
@@ -129,6 +129,15 @@ func (s *Search) explore(m *meter.Meter, g Graph, node int32) {
 		parent := path[len(path)-1]
 		node, edge, low, path = parent.node, parent.edge, min(parent.low, index[node]), path[:len(path)-1]
 	}
+}
+
+// push appends to a stack that never holds more than most. One that grows at all tends to grow far, and append's small
+// steps would then allocate five times its size.
+func push[T any](stack []T, x T, most int) []T {
+	if len(stack) == cap(stack) {
+		stack = append(huge.Make[T](min(16*len(stack)+64, most))[:0], stack...)
+	}
+	return append(stack, x)
 }
 
 // close makes a component of root and of the open nodes that were seen after it.

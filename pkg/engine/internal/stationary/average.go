@@ -29,7 +29,7 @@ func (j *job) average(warm []float64) {
 	if p.guess = warm; w.steps > 0 || len(w.residuals) > 1 && w.atFloor() {
 		p.guess = w.v
 	}
-	gains := j.gains(p, func(values []value) { j.publish(values) })
+	gains := j.gains(p, j.prove)
 	j.answer.V, result.Stop = gains.relative, j.judge(gains.values, j.take(gains.values))
 	if j.answer.Choice = j.pairsOf(p, slices.Clone(gains.choice)); result.Stop == infer.Converged && j.wantsBias {
 		bias, ok := j.bias(p, gains, toleranceOf(j.settings))

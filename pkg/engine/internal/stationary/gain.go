@@ -114,13 +114,16 @@ func (it *iteration) hasRareSteps() bool {
 func (it *iteration) gainBounds() (lower, upper float64) {
 	lower, upper = infinity, -infinity
 	it.meter.Spend(len(it.reward))
-	for s, chosen := range it.choice {
-		for pair, hi := it.pairs(int32(s)); pair < hi; pair++ {
-			advantage, off := it.advantage[pair]-it.shift(pair, it.noise[pair]), it.noise[pair]+it.doubtOf(pair)
-			if upper = greater(upper, advantage+off); pair == chosen || it.rule.Soft() {
-				lower = -greater(-lower, off-advantage)
-			}
+	widened := func(pair int32, side float64) float64 {
+		return it.advantage[pair] - it.shift(pair, it.noise[pair]) + side*(it.noise[pair]+it.doubtOf(pair))
+	}
+	for pair := range int32(len(it.advantage)) {
+		if upper = greater(upper, widened(pair, 1)); it.rule.Soft() {
+			lower = -greater(-lower, -widened(pair, -1))
 		}
+	}
+	for _, chosen := range it.choice {
+		lower = -greater(-lower, -widened(chosen, -1))
 	}
 	return outwards(it.gain+lower, -1, lower), outwards(it.gain+upper, 1, upper)
 }

@@ -22,7 +22,8 @@ type improver struct {
 	compact bool // news spreads through the problem in a few steps
 	level   bool // under a rule with curved outcomes, some moves are free and an episode can be long
 	chosen  bool // the policy is worth keeping
-	plain   bool // the last step did not look ahead
+
+	plainSteps int // are yet to be taken without looking ahead
 
 	matrix    linear.Matrix
 	linear    linear.Solver

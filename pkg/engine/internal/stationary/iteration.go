@@ -177,48 +177,51 @@ func (it *iteration) shift(pair int32, noise float64) float64 {
 // that surely gains, so rounding never leads into a loop, and ties never make the policy cycle.
 func (it *iteration) measureState(s int32, scratch *[]float64) (residual, allowed float64) {
 	lo, hi := it.pairs(s)
-	for pair := lo; pair < hi; pair++ {
-		var advantage, noise float64
-		if it.bonus == nil {
-			advantage, noise = it.meanAdvantage(s, pair)
-		} else {
-			advantage, noise = it.exponentialAdvantage(s, pair, scratch)
+	advantage, noise := it.advantage[lo:hi], it.noise[lo:hi]
+	if it.bonus == nil {
+		it.meanAdvantages(s, lo, advantage, noise)
+	} else {
+		for i := range advantage {
+			advantage[i], noise[i] = it.exponentialAdvantage(s, lo+int32(i), scratch)
 		}
-		if it.side != 0 && !it.rule.Soft() {
-			advantage += it.shift(pair, noise)
-		}
-		it.advantage[pair], it.noise[pair] = advantage, noise
 	}
 	if it.rule.Soft() {
 		return it.soften(lo, hi)
 	}
-	best := it.choice[s]
-	if !it.frozen && hi-lo > 1 {
-		lead := it.advantage[best] - it.noise[best] - it.margin
+	for i := 0; it.side != 0 && i < len(advantage); i++ {
+		advantage[i] += it.shift(lo+int32(i), noise[i])
+	}
+	best := int(it.choice[s] - lo)
+	if margin := it.margin; !it.frozen {
+		lead := advantage[best] - noise[best] - margin
 		if it.improver.chosen {
 			lead = greater(lead, 0)
 		}
-		for pair := lo; pair < hi; pair++ {
-			if sure := it.advantage[pair] - it.noise[pair] - it.margin; sure > lead {
-				best, lead = pair, sure
+		for i, x := range advantage {
+			if sure := x - noise[i] - margin; sure > lead {
+				best, lead = i, sure
 			}
 		}
-		it.choice[s] = best
+		it.choice[s] = lo + int32(best)
 	}
-	return it.advantage[best], it.noise[best] + it.margin
+	return advantage[best], noise[best] + it.margin
 }
 
-func (it *iteration) meanAdvantage(s, pair int32) (advantage, noise float64) {
-	own, reward := it.v[s], it.reward[pair]
-	var change, gross, moving float64
-	v, next, prob := it.v, it.next, it.prob[:len(it.next)]
-	for k, end := it.start[pair], it.start[pair+1]; k < end; k++ {
-		term := prob[k] * v[next[k]].Minus(own)
-		change, gross, moving = change+term, gross+math.Abs(term), moving+prob[k]
+// meanAdvantages sets those of a state's pairs, which begin at first, and their noise.
+func (it *iteration) meanAdvantages(s, first int32, advantage, noise []float64) {
+	v, next, prob, own := it.v, it.next, it.prob[:len(it.next)], it.v[s]
+	ends, rewards := it.start[first+1:][:len(advantage)], it.reward[first:][:len(advantage)]
+	discount, rounding, gain, discounted := it.rule.Discount, it.rounding, it.gain, (1-it.rule.Discount)*own.Hi
+	common, lastDigits := math.Abs(discounted)+math.Abs(gain), 2*unit*math.Abs(own.Hi)
+	k := it.start[first]
+	for i, end := range ends {
+		change, gross := 0.0, common+math.Abs(rewards[i])
+		for ; k < end; k++ {
+			step := v[next[k]].Minus(own)
+			change, gross = change+prob[k]*step, gross+prob[k]*(math.Abs(step)+lastDigits)
+		}
+		advantage[i], noise[i] = rewards[i]-gain-discounted+discount*change, rounding*gross+tiny
 	}
-	discounted := (1 - it.rule.Discount) * own.Hi
-	gross += math.Abs(reward) + math.Abs(discounted) + math.Abs(it.gain) + 2*unit*moving*math.Abs(own.Hi)
-	return reward - it.gain - discounted + it.rule.Discount*change, it.rounding*gross + tiny
 }
 
 func (it *iteration) exponentialAdvantage(s, pair int32, scratch *[]float64) (advantage, noise float64) {

@@ -7,13 +7,21 @@ import (
 )
 
 // shouldLookAhead reports whether the policy is still changing. On a gain that is far too low, looking ahead can run
-// away and do worse than a plain greedy step, so every other step is then plain.
+// away and do worse than a plain greedy step. Some plain steps then follow, to raise the gain.
 func (it *iteration) shouldLookAhead() bool {
-	const runaway, longStall = 16, 16
+	const runaway, afterRunaway, longStall = 16, 8, 16
 	w := &it.improver
-	w.least = min(w.least, it.worst)
-	w.plain = it.closed && !w.plain && (it.worst > runaway*w.least || it.stalled > longStall)
-	return it.rule.Neutral() && w.stale && !w.plain && !it.frozen && !it.isChain()
+	switch w.least = min(w.least, it.worst); {
+	case w.plainSteps > 0 && it.stalled <= longStall:
+		w.plainSteps--
+	case w.plainSteps > 0 || !it.closed:
+		w.plainSteps = 0
+	case it.stalled > longStall:
+		w.plainSteps = 1
+	case it.worst > runaway*w.least:
+		w.plainSteps = afterRunaway
+	}
+	return it.rule.Neutral() && w.stale && w.plainSteps == 0 && !it.frozen && !it.isChain()
 }
 
 // lookAhead follows a step of policy iteration with sweeps that cost as much. A greedy policy sees one move ahead,
@@ -34,15 +42,16 @@ func (it *iteration) lookAhead(gain float64, sweeps int) {
 // no value, which keeps a policy that ends from turning into one that does not.
 func (it *iteration) sweep(gain, hopeless float64, backwards bool) (switched bool) {
 	w, discount, start, next, prob := it.improver.correction, it.rule.Discount, it.start, it.next, it.prob[:len(it.next)]
-	s, step := int32(0), int32(1)
+	first, choice, advantages := it.first, it.choice, it.advantage
+	s, step := 0, 1
 	if backwards {
-		s, step = it.states-1, -1
+		s, step = len(choice)-1, -1
 	}
-	for ; s >= 0 && s < it.states; s += step {
-		own, incumbent := w[s], it.choice[s]
+	for ; s >= 0 && s < len(choice); s += step {
+		own, incumbent := w[s], choice[s]
 		best, rise, lead := incumbent, 0.0, 0.0
-		for pair, hi := it.pairs(s); pair < hi; pair++ {
-			if it.advantage[pair] < hopeless && pair != incumbent {
+		for pair, hi := first[s], first[s+1]; pair < hi; pair++ {
+			if advantages[pair] < hopeless && pair != incumbent {
 				continue
 			}
 			var sum, moving float64
@@ -50,7 +59,7 @@ func (it *iteration) sweep(gain, hopeless float64, backwards bool) (switched boo
 				sum, moving = sum+prob[k]*w[next[k]], moving+prob[k]
 			}
 			leak := 1 - discount + discount*moving
-			advantage := it.advantage[pair] - gain + discount*sum - leak*own
+			advantage := advantages[pair] - gain + discount*sum - leak*own
 			if advantage <= lead*leak || leak == 0 {
 				continue
 			}
@@ -62,7 +71,7 @@ func (it *iteration) sweep(gain, hopeless float64, backwards bool) (switched boo
 				best, rise, lead = pair, advantage/leak, sure/leak
 			}
 		}
-		w[s], it.choice[s], switched = own+rise, best, switched || best != incumbent
+		w[s], choice[s], switched = own+rise, best, switched || best != incumbent
 	}
 	it.meter.Spend(it.size())
 	return switched

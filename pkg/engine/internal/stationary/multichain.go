@@ -11,8 +11,9 @@ type gainful struct {
 }
 
 // gains finds each state's best gain. In the long run a policy stays in one end component or ends, which gains 0. So
-// the gain is the value of a problem that has no rewards, but a last one for choosing where.
-func (s solver) gains(p *problem, publish func([]value)) gainful {
+// the gain is the value of a problem that has no rewards, but a last one for choosing where. If all of it is one end
+// component, publish, unless nil, takes the bounds so far.
+func (s solver) gains(p *problem, publish func(gain value)) gainful {
 	r := s.newReduction(p.paying(make([]float64, len(p.reward)), nil))
 	for state := range p.states {
 		if lo, hi := p.pairs(state); lo == hi {
@@ -32,7 +33,7 @@ func (s solver) gains(p *problem, publish func([]value)) gainful {
 			}
 			run := s.bestGain(loop, func(gain value) bool {
 				if publish != nil && loop.states == p.states && len(loop.reward) == len(p.reward) {
-					publish(filled(int(p.states), gain))
+					publish(gain)
 				}
 				return gain.upper() < least
 			})

@@ -60,7 +60,11 @@ func (it *iteration) dampingLeak() float64 {
 // linearise loads the system of the present policy.
 func (it *iteration) linearise(leak float64) {
 	w := &it.improver
-	w.matrix.Reset(int(it.states), len(it.next)*int(it.states)/len(it.reward))
+	entries := 0
+	for _, pair := range it.choice {
+		entries += len(it.successors(pair))
+	}
+	w.matrix.Reset(int(it.states), entries)
 	w.matrix.Closed, w.leak, w.stale, w.evaluated = it.closed, leak, false, append(w.evaluated[:0], it.choice...)
 	if it.rule.Soft() {
 		w.placeOf = huge.Resize(w.placeOf, int(it.states))

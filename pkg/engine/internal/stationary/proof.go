@@ -162,7 +162,7 @@ func (f *proof) prove(side float64, bounds []float64) {
 			f.upper[s] = -greater(-f.upper[s], -bound)
 		}
 	} else if f.distance(bounds) <= 2*f.widest(-1) {
-		f.lower, f.witness = bounds, append(f.witness[:0], f.choice...)
+		f.lower, f.witness = append(f.lower[:0], bounds...), append(f.witness[:0], f.choice...)
 	}
 }
 

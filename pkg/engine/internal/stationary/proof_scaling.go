@@ -1,6 +1,7 @@
 package stationary
 
 import (
+	"iter"
 	"math"
 	"slices"
 )
@@ -11,7 +12,7 @@ import (
 func (f *proof) byScaling() {
 	for _, side := range []float64{-1, 1} {
 		if offset, slope, ok := f.scaling(side); ok {
-			bounds := make([]float64, f.states)
+			bounds := f.improver.residual // which is free between steps
 			for s := range bounds {
 				v := f.v[s].Hi
 				move := offset - slope*v
@@ -22,12 +23,9 @@ func (f *proof) byScaling() {
 	}
 }
 
-func (f *proof) scaling(side float64) (offset, slope float64, ok bool) {
-	if f.rule.Discount < 1 {
-		return f.discountedOffset(side)
-	}
-	// each visits the pairs that the side must hold for, with the advantage that is to be made up for.
-	each := func(visit func(excess, cost, leak float64) bool) bool {
+// excesses yields the pairs that a side must hold for, each with the advantage that is to be made up for.
+func (f *proof) excesses(side float64) iter.Seq2[int32, float64] {
+	return func(yield func(int32, float64) bool) {
 		f.meter.Spend(len(f.reward))
 		for s, chosen := range f.choice {
 			pair, hi := f.pairs(int32(s))
@@ -35,61 +33,57 @@ func (f *proof) scaling(side float64) (offset, slope float64, ok bool) {
 				pair, hi = chosen, chosen+1
 			}
 			for ; pair < hi; pair++ {
-				excess := side*f.advantage[pair] + 2*f.noise[pair] + f.doubtOf(pair)
-				if !visit(excess, f.advantage[pair]-f.reward[pair], f.leak(pair)) {
-					return false
+				if !yield(pair, side*f.advantage[pair]+2*f.noise[pair]+f.doubtOf(pair)) {
+					return
 				}
 			}
 		}
-		return true
 	}
+}
+
+func (f *proof) scaling(side float64) (offset, slope float64, ok bool) {
+	if f.rule.Discount == 1 { // otherwise every pair leaks, and no slope is needed
+		if slope, ok = f.slope(side); !ok {
+			return 0, 0, false
+		}
+	}
+	for pair, excess := range f.excesses(side) {
+		switch excess -= slope * f.cost(pair); {
+		case math.IsNaN(excess):
+			return 0, 0, false
+		case excess > offset*(1-f.rule.Discount):
+			if leak := f.leak(pair); leak > 0 {
+				offset = greater(offset, excess/leak*(1+f.rounding))
+			}
+		}
+	}
+	return offset, slope, true
+}
+
+// slope returns the θ nearest to 0 that makes up for every pair that does not leak.
+func (f *proof) slope(side float64) (slope float64, ok bool) {
 	least, greatest := -0.5, 0.5
 	if !f.rule.Neutral() {
 		least, greatest = 0, 0
 	}
-	if !each(func(excess, cost, leak float64) bool {
-		switch {
-		case leak > 0:
+	for pair, excess := range f.excesses(side) {
+		switch cost := f.cost(pair); {
+		case f.leak(pair) > 0:
 		case cost > 0:
 			least = greater(least, excess/cost)
 		case cost < 0:
 			greatest = -greater(-greatest, -excess/cost)
-		default:
-			return excess < 0
+		case !(excess < 0):
+			return 0, false
 		}
-		return least <= greatest
-	}) {
-		return 0, 0, false
+		if least > greatest {
+			return 0, false
+		}
 	}
-	slope = min(max(0, least), greatest)
-	ok = each(func(excess, cost, leak float64) bool {
-		if excess -= slope * cost; leak > 0 && excess > offset*leak {
-			offset = excess / leak * (1 + f.rounding)
-		}
-		return !math.IsNaN(excess)
-	})
-	return offset, slope, ok
+	return min(max(0, least), greatest), true
 }
 
-// discountedOffset is scaling with a discount, where every pair leaks and no slope is needed.
-func (f *proof) discountedOffset(side float64) (offset, slope float64, ok bool) {
-	f.meter.Spend(len(f.reward))
-	for s, chosen := range f.choice {
-		pair, hi := f.pairs(int32(s))
-		if side < 0 && !f.rule.Soft() {
-			pair, hi = chosen, chosen+1
-		}
-		for ; pair < hi; pair++ {
-			switch excess := side*f.advantage[pair] + 2*f.noise[pair] + f.doubtOf(pair); {
-			case math.IsNaN(excess):
-				return 0, 0, false
-			case excess > offset*(1-f.rule.Discount):
-				offset = greater(offset, excess/f.leak(pair)*(1+f.rounding))
-			}
-		}
-	}
-	return offset, 0, true
-}
+func (f *proof) cost(pair int32) float64 { return f.advantage[pair] - f.reward[pair] }
 
 // leak returns the least share of a constant added to all values that a pair does not pass on.
 func (f *proof) leak(pair int32) float64 {

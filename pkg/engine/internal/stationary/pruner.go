@@ -12,6 +12,7 @@ type pruner struct {
 	spared   []bool  // by state; may be nil
 	weakened []int32 // the states that have lost a pair in this round
 	rounds   int
+	removed  bool
 }
 
 // prune strands the end, and all the states that cannot move and are not spared.
@@ -38,7 +39,7 @@ func (t *topology) prune(allowed, spared []bool) *pruner {
 // remove takes out a pair that does not stay put.
 func (p *pruner) remove(pair int32) {
 	s := p.owner[pair]
-	p.allowed[pair] = false
+	p.allowed[pair], p.removed = false, true
 	if p.moves[s]--; p.moves[s] == 0 {
 		p.stranded = append(p.stranded, s)
 	} else {
@@ -114,7 +115,7 @@ func (p *pruner) cascade() {
 	}
 }
 
-// separate removes the pairs that can leave their component, and reports whether there were any.
+// separate removes the pairs that can leave their component, and reports whether any have gone since it last did.
 func (p *pruner) separate(search *digraph.Search) (removed bool) {
 	for pair, s := range p.owner {
 		if !p.allowed[pair] {
@@ -124,11 +125,11 @@ func (p *pruner) separate(search *digraph.Search) (removed bool) {
 			p.meter.Spend(1)
 			if search.Component(next) != search.Component(s) {
 				p.remove(int32(pair))
-				removed = true
 				break
 			}
 		}
 	}
 	p.endRound()
+	removed, p.removed = p.removed, false
 	return removed
 }

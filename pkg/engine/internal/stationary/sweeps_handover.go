@@ -11,7 +11,10 @@ import (
 
 // advance moves v towards the fixed point, and reports whether that is still the cheapest way to reach goal.
 func (w *sweeps) advance(goal float64) bool {
-	const mostSteps = 30 // policy iteration that takes more is creeping
+	const (
+		mostSteps      = 30 // policy iteration that takes more is creeping
+		missesPerState = 64 // the work that a step's wait for memory is worth, as it follows a chain on one core
+	)
 	left := sweepsLeft(w.residuals[:len(w.residuals)-1], w.residual(), max(goal, w.noise))
 	switch {
 	case w.exhausted() || w.atFloor() || w.steps >= mostSteps && (!w.whole || left == infinity):
@@ -19,7 +22,9 @@ func (w *sweeps) advance(goal float64) bool {
 	case w.choice != nil && w.isStepDue():
 		before := w.meter.Work - w.linear.Planning
 		stepped := w.stepPolicy(goal)
-		w.nextStep = 2*w.meter.Work - w.linear.Planning - before
+		if w.nextStep = 2*w.meter.Work - w.linear.Planning - before; len(w.choice) > cached {
+			w.nextStep += missesPerState * int64(len(w.choice))
+		}
 		return stepped
 	case w.choice == nil && len(w.residuals) >= 2*trialSweeps && !w.keepsSweeping(left):
 		return false

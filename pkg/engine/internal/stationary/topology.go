@@ -68,7 +68,8 @@ func (t *topology) endComponents(allowed []bool) digraph.Graph {
 		return loops
 	}
 	var search digraph.Search
-	p, moves := t.prune(allowed, nil), digraph.Graph{Start: make([]int32, t.states+1)}
+	var p *pruner
+	moves := digraph.Graph{Start: make([]int32, t.states+1), To: emptied[int32](nil, len(t.next))}
 	for {
 		moves.To = moves.To[:0]
 		for s := range t.states {
@@ -80,7 +81,10 @@ func (t *topology) endComponents(allowed []bool) digraph.Graph {
 			moves.Start[s+1] = int32(len(moves.To))
 		}
 		components := search.Components(t.meter, moves)
-		if p.separate(&search) {
+		if p == nil && components.Len() > 1 {
+			p = t.prune(allowed, nil)
+		}
+		if p != nil && p.separate(&search) {
 			continue
 		}
 		for c := range int32(components.Len()) {

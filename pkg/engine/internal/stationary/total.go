@@ -16,9 +16,11 @@ func (j *job) total(warm []float64) {
 
 // solvePosed solves p, and makes that the job's answer.
 func (j *job) solvePosed(s solver, p *problem, warm []float64) {
-	sol := p.unsolved()
+	var sol solution
 	if j.progress != nil {
-		sol.values = j.progress()
+		sol = solution{j.progress(), slices.Clone(p.first[:p.states])}
+	} else {
+		sol = p.unsolved()
 	}
 	if p.potential == nil {
 		p.guess = warm
