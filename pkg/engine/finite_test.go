@@ -300,3 +300,27 @@ func TestASolveWithNoHorizonThatNeverBeganHasNoPolicy(t *testing.T) {
 		t.Errorf("it acts after %+v", sol.Result())
 	}
 }
+
+// The horizon is long enough for both passes to end early.
+func TestALongEvaluationAgreesWithTheTextbookRecursion(t *testing.T) {
+	const horizon = 400
+	eachSeed(t, 60, func(rng *rand.Rand) {
+		sh := randomShape(rng)
+		sh.actions, sh.states, sh.outcomes = 1, 6, 4
+		p, discount := randomProblem(rng, sh), []float64{1, 0.97}[rng.IntN(2)]
+		m, want := p.build(t), p.recurse(horizon, discount, 0, 0)
+		got := run(t, m, infer.Request{Task: infer.Evaluate, Horizon: new(horizon), Discount: &discount, Options: infer.Options{Policy: &infer.Policy{Random: true}}})
+		near(t, "expected return", *got.Result().ExpectedReturn, reduce(0, p.initial, want[0]))
+		v := table(t, got, "v")
+		for i, x := range slices.Concat(want...) {
+			near(t, "V", v[i], x)
+		}
+		if discount == 1 { // with one action, the bound of planning at the true dynamics is the return
+			near(t, "bound", got.Result().Bounds[infer.Planning], *got.Result().ExpectedReturn)
+		}
+		visits := table(t, got, "occupancy")
+		for i, x := range table(t, run(t, m, request(infer.Planning, 0, horizon, discount)), "occupancy") {
+			near(t, "occupancy", visits[i], x)
+		}
+	})
+}

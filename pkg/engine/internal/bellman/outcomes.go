@@ -186,6 +186,23 @@ func (o *Operator) pairValues(w *worker, b *block) (q, earned []float64) {
 	return q, earned
 }
 
+// BestOutcomes sets next to where each of some pairs of the base stage leads at best, given the next step's values v, or to
+// the done state for a pair of -1. The rule must be Best, and the operator must have swept.
+func (o *Operator) BestOutcomes(next, pairs []int32, v []float64) {
+	g := o.base
+	for i, pair := range pairs {
+		if next[i] = int32(o.model.States.Count); pair < 0 {
+			continue
+		}
+		lo, hi := g.Outcomes(int(pair))
+		for k, best := lo, math.Inf(-1); k < hi; k++ {
+			if worth := g.weight[k] + o.Discount*v[g.Next[k]]; worth > best {
+				next[i], best = g.Next[k], worth
+			}
+		}
+	}
+}
+
 func gatherAdd(dst, base []float64, index []int32, x []float64) {
 	dst, base = dst[:len(index)], base[:len(index)]
 	for i, j := range index {

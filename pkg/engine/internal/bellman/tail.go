@@ -32,6 +32,14 @@ func (t Tail) Drift() (centre, radius float64) {
 	return (t.Change.Min + t.Change.Max) / 2, t.Change.Span() / 2
 }
 
+// Negligible reports whether the one change of Drift stands for the rest to within tolerance, and to the last digits of the least
+// size that any of some values can end with.
+func (t Tail) Negligible(values Range, tolerance func(size float64) float64) bool {
+	centre, radius := t.Drift()
+	size := max(values.Min+t.Sum(centre), -(values.Max + t.Sum(centre)), 0)
+	return t.Sum(radius) <= min(tolerance(size)/16, LastDigits*size)
+}
+
 // LastDigits is the relative error at which further sweeps add no digits that matter. It leaves five digits between
 // it and the default tolerance, and about as many between it and rounding, which it must not wait for.
 const LastDigits = 1e-11

@@ -143,7 +143,7 @@ func (s *search) prove(ctx context.Context, policy *tabular.PolicyTable, expecte
 	const floor = 1e-6 // of the value's terms: the most that rounding may cost the proof
 	least, size := expected-s.goal(), s.mixed.size()
 	c := &column{policy: policy}
-	if err := c.count(ctx, s.settings.Criterion == infer.Average); err != nil || !s.meets(c.Account) || !(c.Objective.Total >= least-counting*size) {
+	if err := s.count(ctx, c); err != nil || !s.meets(c.Account) || !(c.Objective.Total >= least-counting*size) {
 		return nil, err
 	}
 	served, err := policy.Serve(ctx, c.visits, c.Objective)

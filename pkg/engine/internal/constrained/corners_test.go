@@ -145,6 +145,25 @@ func TestTheTradeoffEndsBeforeALoopWithNoWayOut(t *testing.T) {
 	}
 }
 
+// The risk lies at the top of a ladder, each rung of which is climbed once in ten tries.
+func TestARiskFarFromTheStartIsCounted(t *testing.T) {
+	const states, top = 300, 20
+	var outcomes []mdp.Outcome
+	spend, initial := mdp.Feature{Name: "spend"}, make([]float64, states)
+	for s := range states {
+		for a, climb := range []float64{0, 0.1} {
+			outcomes = append(outcomes, mdp.Outcome{State: s, Action: a, Next: min(s+1, top), Prob: climb, Reward: climb}, mdp.Outcome{State: s, Action: a, Prob: 1 - climb})
+			spend.ByOutcome = append(spend.ByOutcome, float64(s/top), float64(s/top))
+		}
+	}
+	initial[0] = 1
+	m := must(mdp.FromOutcomes(mdp.Tabular{Initial: initial}, outcomes, spend))
+	got := must(engine.Solve(t.Context(), m, atMost(infer.Request{Discount: new(0.5)}, 1))).Result()
+	if want := 2 * math.Pow(0.05, top); !near(got.Totals["spend"], want) {
+		t.Errorf("the total is %v, not %v", got.Totals["spend"], want)
+	}
+}
+
 // Nothing leads to state 1. A caller who is there all the same gets what is best at the price of 1.
 func TestAStateThatIsNeverReachedActsAtTheFinalPrices(t *testing.T) {
 	m := modelOf(choice{0, -1, 0, 0}, choice{0, -1, 1, 1}, choice{1, -1, 0, 0}, choice{1, -1, 1.1, 1}, choice{1, -1, 1.8, 2})

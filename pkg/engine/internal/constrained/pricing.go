@@ -17,12 +17,13 @@ type pricer struct {
 	open     *mdp.Tabular // the model without them
 	settings *infer.Settings
 	warm     infer.Solution // the solve to start from
+	visits   []float64      // the count to start from
 	solves   int
 	mixes    bool // the model's chains have so far mixed fast enough for [tabular.PolicyTable.QuickVisits]
 }
 
 // leastQuickStates is the size from which a quick count saves enough to be worth its last digits.
-const leastQuickStates = 200
+const leastQuickStates = 32
 
 func newPricer(m *mdp.Tabular, s *infer.Settings) (*pricer, error) {
 	m, err := tabular.WithRewards(m, s)
@@ -179,10 +180,10 @@ func (p *pricer) solve(ctx context.Context, m *mdp.Tabular, earning bool, tolera
 // count fills in a column's visits and account, by the quickest way that works.
 func (p *pricer) count(ctx context.Context, c *column) error {
 	if p.mixes {
-		c.visits = c.policy.QuickVisits(ctx)
+		c.visits = c.policy.QuickVisits(ctx, p.visits)
 	}
 	if p.mixes = c.visits != nil; p.mixes {
-		c.Account = c.policy.Account(c.visits)
+		c.Account, p.visits = c.policy.Account(c.visits), c.visits
 		return nil
 	}
 	return c.count(ctx, p.settings.Criterion == infer.Average)

@@ -104,20 +104,14 @@ func (b *induction) converged() bool {
 	if !b.predictable() || s.Inference.Traits().OpenLoop { // a search needs each step's own values
 		return false
 	}
-	// negligible judges a tail by the least size that any of values can end with.
-	negligible := func(tail bellman.Tail, values bellman.Range) bool {
-		centre, radius := tail.Drift()
-		size := max(values.Min+tail.Sum(centre), -(values.Max + tail.Sum(centre)), 0)
-		return tail.Sum(radius) <= min(s.ToleranceAt(size)/16, bellman.LastDigits*size)
-	}
-	if !negligible(b.tail(b.change.V), b.change.Values) {
+	if !b.tail(b.change.V).Negligible(b.change.Values, s.ToleranceAt) {
 		return false
 	}
 	if b.earned == nil {
 		return true
 	}
 	earned := b.expectedReturn()
-	return negligible(b.tail(b.change.Earned), bellman.Range{Min: earned, Max: earned})
+	return b.tail(b.change.Earned).Negligible(bellman.Range{Min: earned, Max: earned}, s.ToleranceAt)
 }
 
 // bounds returns the objective, with proven bounds, as far as the steps so far determine it.

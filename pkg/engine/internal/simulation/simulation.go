@@ -177,8 +177,6 @@ func (r *Run) unseen() float64 {
 		}
 	case r.totals.Span() == 0:
 		reach *= max(1, bellman.Annuity(s.Discount, r.decisions/r.Count))
-	case r.totals.Span() > 0 && s.Criterion == infer.Average:
-		reach /= float64(r.Steps)
 	}
 	return reach / float64(r.Count)
 }

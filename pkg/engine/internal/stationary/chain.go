@@ -72,8 +72,19 @@ func follow(work *meter.Meter, m *mdp.Tabular, policy []float64, discount float6
 // its own reward.
 func mix(work *meter.Meter, m *mdp.Tabular, policy []float64, byOutcome bool) source {
 	n, from := m.States.Count, m.Base
-	room := int(min(from.Survey().LongestRows, int64(len(from.Next))))
-	g := &mdp.Stage{First: make([]int32, 1, n+1), Start: make([]int32, 1, n+1), Next: emptied[int32](nil, room), Prob: emptied[float64](nil, room)}
+	room := 0
+	for s := range n {
+		outcomes := 0
+		for pair := int(from.First[s]); pair < int(from.First[s+1]); pair++ {
+			if lo, hi := from.Outcomes(pair); policy[pair] > 0 {
+				outcomes += hi - lo
+			}
+		}
+		work.Spend(1)
+		room += min(outcomes, n+1)
+	}
+	room = min(room, len(from.Next)) // pairs that share rows may well share successors
+	g := &mdp.Stage{First: make([]int32, 1, n+1), Start: make([]int32, 1, n+1), Next: huge.Unset[int32](room)[:0], Prob: huge.Unset[float64](room)[:0]}
 	chain, placeOf, mixed := source{Tabular: &mdp.Tabular{States: m.States, Initial: m.Initial, Terminal: m.Terminal, Base: g}}, make([]int32, n+1), 0
 	for s := range n {
 		first, pairs := int32(len(g.Next)), 0
@@ -88,17 +99,17 @@ func mix(work *meter.Meter, m *mdp.Tabular, policy []float64, byOutcome bool) so
 			lo, hi := from.Outcomes(pair)
 			work.Spend(1 + hi - lo)
 			for k := lo; k < hi; k++ {
-				to, weight, paid := from.Next[k], share*from.Prob[k], outcomeReward(from, pair, k)
+				to, weight := from.Next[k], share*from.Prob[k]
 				if from.Bonus != nil {
 					mean.add(weight * from.Bonus[k])
 				}
 				switch at := placeOf[to]; {
 				case weight == 0:
-				case at >= first && int(at) < len(g.Next) && g.Next[at] == to && (!byOutcome || g.Bonus[at] == paid.sum):
+				case at >= first && int(at) < len(g.Next) && g.Next[at] == to && (!byOutcome || g.Bonus[at] == outcomeReward(from, pair, k).sum):
 					g.Prob[at] += weight
 				default:
 					if placeOf[to], g.Next, g.Prob = int32(len(g.Next)), append(g.Next, to), append(g.Prob, weight); byOutcome {
-						g.Bonus = append(g.Bonus, paid.sum)
+						g.Bonus = append(g.Bonus, outcomeReward(from, pair, k).sum)
 					}
 				}
 			}

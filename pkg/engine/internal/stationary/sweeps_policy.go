@@ -1,8 +1,6 @@
 package stationary
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/internal/digraph"
@@ -47,19 +45,11 @@ func (w *sweeps) stepPolicy(goal float64) bool {
 
 // fillLikeliest is fillMatrix for MAP inference, which chooses each pair's outcome too.
 func (w *sweeps) fillLikeliest(leak float64) {
-	g, n := w.model.Base, len(w.choice)
+	n := len(w.choice)
 	w.matrix.Reset(n, n)
-	for s, pair := range w.choice {
-		best, score := int32(n), -infinity
-		if pair >= 0 {
-			lo, hi := g.Outcomes(int(pair))
-			w.meter.Spend(8 * (hi - lo))
-			for k := lo; k < hi; k++ {
-				if own := outcomeReward(g, int(pair), k).sum + math.Log(g.Prob[k])/w.rule.Lambda + w.rule.Discount*w.v[g.Next[k]]; own > score {
-					best, score = g.Next[k], own
-				}
-			}
-		}
+	next := make([]int32, n)
+	w.meter.For(n, int(w.model.Base.Survey().LongestRows), func(_, lo, hi int) { w.operator.BestOutcomes(next[lo:hi], w.choice[lo:hi], w.v) })
+	for s, best := range next {
 		if int(best) == n {
 			w.matrix.EndRow(1)
 			continue

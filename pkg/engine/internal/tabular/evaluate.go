@@ -41,17 +41,18 @@ func evaluateStationary(ctx context.Context, m *mdp.Tabular, s *infer.Settings, 
 
 func evaluateFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings, p policy) (infer.Solution, error) {
 	sol := newSolution(m, s, &infer.Result{Stop: infer.Converged, Method: "backward", Exact: true, Iterations: s.Horizon})
-	values, err := policyValues(ctx, m, sol.rule, s.Horizon, p)
+	steady := len(m.Steps) == 0 && (s.Policy.Solution == nil || unwrap(s.Policy.Solution).horizon == infer.Infinite)
+	values, err := policyValuesUntil(ctx, m, sol.rule, s.Horizon, p, func(h *history) bool { return steady && h.settle(m, s) })
 	if err != nil {
 		return nil, err
 	}
 	sol.values = *values
-	start, _ := values.at(0)
-	sol.result.ExpectedReturn = new(expectation(m.Initial, start))
+	start, shift := values.at(0)
+	sol.result.ExpectedReturn = new(expectation(m.Initial, start) + shift)
 	sol.result.Value = sol.result.ExpectedReturn
 	s.Report(infer.Progress{Phase: "forward", Iteration: s.Horizon, Fraction: new(0.5)})
 
-	q := &trajectories{model: m, horizon: s.Horizon, start: m.Initial, policy: p}
+	q := &trajectories{model: m, horizon: s.Horizon, start: m.Initial, policy: p, steady: steady}
 	var sums *terms
 	if s.Discount == 1 && !s.Policy.Posterior {
 		sums = &terms{prior: s.ActionPrior}
@@ -83,6 +84,11 @@ func posteriorTerms(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (*te
 
 // policyValues backs up the policy p, reducing outcomes by rule, and with its entropy if that is soft. A barred action is worth -Inf.
 func policyValues(ctx context.Context, m *mdp.Tabular, rule bellman.Rule, horizon int, p policy) (*history, error) {
+	return policyValuesUntil(ctx, m, rule, horizon, p, func(*history) bool { return false })
+}
+
+// policyValuesUntil is policyValues, but asks after each step whether it has enough.
+func policyValuesUntil(ctx context.Context, m *mdp.Tabular, rule bellman.Rule, horizon int, p policy, enough func(*history) bool) (*history, error) {
 	const statesPerChunk = 256
 	states, deciders := bellman.States(m, rule), make([]decider, par.Workers())
 	for i := range deciders {
@@ -99,7 +105,9 @@ func policyValues(ctx context.Context, m *mdp.Tabular, rule bellman.Rule, horizo
 				v[s] = policyValue(&states[worker], deciders[worker], t, s, next)
 			}
 		})
-		next = v
+		if next = v; t > 0 && enough(values) {
+			break
+		}
 	}
 	return values, ctx.Err()
 }

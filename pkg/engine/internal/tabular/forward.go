@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -19,6 +20,7 @@ type trajectories struct {
 	horizon int
 	start   []float64
 	policy  policy
+	steady  bool // every step has the same policy and dynamics
 
 	tilt   bellman.Rule
 	values *history // nil for the true dynamics
@@ -29,19 +31,19 @@ type trajectories struct {
 // part is a fixed share of the states with sums of its own, so that the total is the same on any number
 // of threads.
 type part struct {
-	decide  decider
-	state   bellman.State
-	next    []float64
-	actions []float64
-	terms   terms
-	logs    []float64
-	_       [64]byte // keeps two parts off one cache line
+	decide       decider
+	state        bellman.State
+	next         []float64
+	actions      []float64
+	terms        terms
+	logged, logs []float64 // the latest policy, and its logarithms
+	_            [64]byte  // keeps two parts off one cache line
 }
 
 // forward returns q's distribution over the states at each step, row after row, and fills in sums unless
 // it is nil.
 func (q *trajectories) forward(ctx context.Context, sums *terms) ([]float64, error) {
-	table := huge.Make[float64](q.horizon * q.model.States.Count)
+	table := huge.Unset[float64](q.horizon * q.model.States.Count)
 	return table, q.walk(ctx, sums, func(t int, now []float64) bool {
 		copy(table[t*len(now):], now)
 		return true
@@ -66,9 +68,16 @@ func (q *trajectories) walk(ctx context.Context, sums *terms, visit func(t int, 
 			q.logProb[g] = rowLogProb(g)
 		}
 	}
-	now := slices.Clone(q.start)
+	now, settled := slices.Clone(q.start), false
+	var step terms
 	var loop par.Loop
-	for t := 0; t < q.horizon && visit(t, now); t++ {
+	for t := 0; t < q.horizon && ctx.Err() == nil && visit(t, now); t++ {
+		if settled {
+			if sums != nil {
+				sums.add(step)
+			}
+			continue
+		}
 		loop.Run(states, grain, func(_, lo, hi int) {
 			for s := lo; s < hi && (s%64 != 0 || ctx.Err() == nil); s++ {
 				if now[s] > 0 {
@@ -76,23 +85,31 @@ func (q *trajectories) walk(ctx context.Context, sums *terms, visit func(t int, 
 				}
 			}
 		})
-		if err := ctx.Err(); err != nil {
-			return err
+		next := parts[0].next[:states]
+		for _, part := range parts[1:] {
+			floats.Add(next, part.next[:states])
+			clear(part.next)
 		}
-		clear(now)
-		for i := range parts {
-			floats.Add(now, parts[i].next[:states])
-			clear(parts[i].next)
-		}
+		settled = q.steady && sameToLastDigits(now, next, q.horizon-t)
+		copy(now, next)
+		clear(parts[0].next)
 		if sums != nil {
-			sums.closeStep(parts)
+			step = closeStep(parts)
+			sums.add(step)
 		}
 	}
 	if sums != nil {
 		sums.reward += expectation(now, q.model.Terminal)
 		sums.observe(1, q.start, q.model.Initial)
 	}
-	return nil
+	return ctx.Err()
+}
+
+// sameToLastDigits reports whether a step from one distribution to the next shows that so many more would change no digit that
+// matters. If it scales each mass by at most 1 ± δ, so does every later one.
+func sameToLastDigits(now, next []float64, steps int) bool {
+	most := bellman.LastDigits / float64(steps)
+	return slices.EqualFunc(now, next, func(a, b float64) bool { return math.Abs(a-b) <= most*a })
 }
 
 // spread moves the mass of state s at step t to its successors.

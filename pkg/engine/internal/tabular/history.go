@@ -2,8 +2,10 @@ package tabular
 
 import (
 	"github.com/inferplan/inferplan/internal/huge"
+	"github.com/inferplan/inferplan/internal/vec"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // history holds V by step. Rows are counted back from the horizon, as they are computed. The steps before
@@ -38,6 +40,21 @@ func (h *history) grow(n int) []float64 {
 func (h *history) shrink() {
 	chunk, n := &h.chunks[len(h.chunks)-1], len(h.rows[0])
 	*chunk, h.rows = (*chunk)[:len(*chunk)-n], h.rows[:len(h.rows)-1]
+}
+
+// settle sets the drift if that stands for all the steps that are left, which must be like the last one, and reports whether it does.
+func (h *history) settle(m *mdp.Tabular, s *infer.Settings) bool {
+	last, live := len(h.rows)-1, m.States.Count
+	if m.Base.Landing != nil {
+		live++
+	}
+	v := h.rows[last][:live]
+	tail := bellman.Tail{Weight: bellman.Compound(h.discount, h.horizon-last)}
+	if tail.Change.Min, tail.Change.Max = vec.DiffRange(v, h.rows[last-1]); !tail.Negligible(bellman.FiniteRange(v), s.ToleranceAt) {
+		return false
+	}
+	h.drift, _ = tail.Drift()
+	return true
 }
 
 // at returns V at step t, as a row plus a constant.

@@ -185,7 +185,7 @@ func (p *PolicyTable) Visits(ctx context.Context) ([]float64, error) {
 	if s.Horizon == infer.Infinite {
 		return p.VisitsUntil(ctx, m.Initial, nil)
 	}
-	visits := huge.Make[float64](len(p.codes) + m.States.Count)
+	visits := huge.Unset[float64](len(p.codes) + m.States.Count)
 	q := &trajectories{model: m, horizon: s.Horizon + 1, start: m.Initial, policy: p.policy()}
 	return visits, q.walk(ctx, nil, func(t int, now []float64) bool {
 		copy(visits[t*len(now):], now)

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -41,8 +42,10 @@ func (sums *terms) bounds(lambda float64, actions int) map[infer.Kind]float64 {
 // decided adds a decision, made with the given mass in state s, among the pairs of g from lo on. logProb
 // is by row, or nil where the outcomes are tilted and so observed one by one.
 func (p *part) decided(logProb []float64, g *mdp.Stage, s, lo int, mass float64, policy []float64) {
-	p.logs = huge.Resize(p.logs, len(policy))
-	vec.Log(p.logs, policy)
+	if !slices.Equal(p.logged, policy) {
+		p.logged, p.logs = append(p.logged[:0], policy...), huge.Resize(p.logs, len(policy))
+		vec.Log(p.logs, policy)
+	}
 	var total, reward, entropy, outcomes float64
 	for i, chance := range policy {
 		if chance == 0 {
@@ -92,24 +95,30 @@ func (sums *terms) observe(mass float64, q, p []float64) {
 	}
 }
 
-// closeStep takes in the parts' sums for one step, and resets them.
-func (sums *terms) closeStep(parts []part) {
+func (sums *terms) add(more terms) {
+	sums.reward += more.reward
+	sums.logProb += more.logProb
+	sums.divergence += more.divergence
+	sums.logPrior += more.logPrior
+	sums.policyEntropy += more.policyEntropy
+	sums.actionEntropy += more.actionEntropy
+	sums.decisions += more.decisions
+}
+
+// closeStep returns the parts' sums for one step, and resets them.
+func closeStep(parts []part) (step terms) {
 	actions := parts[0].actions
 	for i := range parts {
 		own := &parts[i].terms
-		sums.reward += own.reward
-		sums.logProb += own.logProb
-		sums.divergence += own.divergence
-		sums.logPrior += own.logPrior
-		sums.policyEntropy += own.policyEntropy
+		step.add(*own)
 		if *own = (terms{prior: own.prior}); i > 0 {
 			floats.Add(actions, parts[i].actions)
 			clear(parts[i].actions)
 		}
 	}
 	if running := floats.Sum(actions); running > 0 {
-		sums.decisions += running
-		sums.actionEntropy += stat.Entropy(actions) + running*math.Log(running)
+		step.decisions, step.actionEntropy = running, stat.Entropy(actions)+running*math.Log(running)
 	}
 	clear(actions)
+	return step
 }
