@@ -46,7 +46,7 @@ func around(inner solver, run func(context.Context, *evidence, *infer.Settings) 
 		},
 		Estimate: func(m *mdp.Tabular, s *infer.Settings) int64 {
 			m = withUntried(m, s)
-			return 3*inner.Estimate(m, s) + Estimate(m)
+			return int64(sideBySide(m.Log)) * (3*inner.Estimate(m, s) + Estimate(m))
 		},
 		Run: func(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (infer.Solution, error) {
 			e, err := read(ctx, withUntried(m, s), s)

@@ -1,12 +1,15 @@
 package estimate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/bits"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -18,11 +21,13 @@ type trial struct {
 	totals   map[string]float64 // sums, by feature
 }
 
+// splitCells bounds the cells over all the splits. More would steady the estimate on a large log, and take longer.
+const splitCells = 2_000_000
+
 // halves lists the halves of the folds, each beside its complement. They are the rows of a Hadamard matrix, so any two
 // splits are as unlike as can be (balanced repeated replication; McCarthy, 1969). A large log gets fewer.
 func halves(cells int) (list []folds) {
-	const work = 2_000_000 // cells over all the splits; more would steady the estimate on a large log, and take longer
-	for row := 1; row < mdp.Folds && (row == 1 || row*cells <= work); row++ {
+	for row := 1; row < mdp.Folds && (row == 1 || row*cells <= splitCells); row++ {
 		var half folds
 		for f := range mdp.Folds {
 			half |= folds(bits.OnesCount(uint(row&f))%2) << f
@@ -30,6 +35,14 @@ func halves(cells int) (list []folds) {
 		list = append(list, half, allFolds&^half)
 	}
 	return list
+}
+
+// sideBySide returns how many halves are tried at once. Each takes its own memory, and on a large log one keeps the cores busy.
+func sideBySide(l *mdp.Log) int {
+	if len(l.Next) > splitCells/2 {
+		return 1
+	}
+	return min(par.Workers(), len(halves(len(l.Next))))
 }
 
 // holdOut chooses as source did, but on each half at each of levels, and values each policy on the other half under s.
@@ -40,14 +53,34 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 		trials[i] = &trial{totals: map[string]float64{}}
 	}
 	splits := halves(len(e.model.Log.Next))
-	for i, half := range splits {
-		s.Report(infer.Progress{Phase: "hold-out", Iteration: i, Fraction: new(float64(i) / float64(len(splits)))})
-		results, steadied, err := e.tryHalf(ctx, source, half, s, levels)
+	all := make([]struct {
+		results, steadied []*infer.Result
+		err               error
+	}, len(splits))
+	var begun int
+	var reporting sync.Mutex
+	grain := 1
+	if sideBySide(e.model.Log) == 1 {
+		grain = len(splits)
+	}
+	par.For(len(splits), grain, func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			reporting.Lock()
+			s.Report(infer.Progress{Phase: "hold-out", Iteration: begun, Fraction: new(float64(begun) / float64(len(splits)))})
+			begun++
+			reporting.Unlock()
+			if own := &all[i]; ctx.Err() == nil {
+				own.results, own.steadied, own.err = e.tryHalf(ctx, source, splits[i], s, levels)
+			}
+		}
+	})
+	for _, half := range all {
+		err := cmp.Or(ctx.Err(), half.err)
 		if _, gaveNone := errors.AsType[*unfinished](err); err != nil && !gaveNone {
 			return nil, err
 		}
-		for k, r := range results {
-			trials[k].returns, trials[k].steadied = append(trials[k].returns, *r.ExpectedReturn), append(trials[k].steadied, *steadied[k].ExpectedReturn)
+		for k, r := range half.results {
+			trials[k].returns, trials[k].steadied = append(trials[k].returns, *r.ExpectedReturn), append(trials[k].steadied, *half.steadied[k].ExpectedReturn)
 			for name, total := range r.Totals {
 				trials[k].totals[name] += total
 			}
