@@ -63,7 +63,8 @@ func TestALogIsTheSameInEveryForm(t *testing.T) {
 		"shuffled":            {"episode,t,state,action,reward,done,spend\n8,1767225600002,1,1,-4,1,6\n9,-3.5,1,0,7,0,0\n8,1767225600000,0,0,1,0,1\n8,1767225600001,0,0,3,0,2\n", query},
 		"newest first": {"episode,t,state,action,reward,done,spend\n9,2126/01/05,1,0,7,0,0\n8,2026-01-05T09:30:00.002+0100,1,1,-4,1,6\n" +
 			"8,2026-01-05 08:30:00.001 UTC,0,0,3,0,2\n8,2026-01-05 10:30 +02,0,0,1,0,1\n", query},
-		"equal times": {"episode,t,state,action,reward,done,spend\n8,1,0,0,1,0,1\n8,1,0,0,3,0,2\n8,1,1,1,-4,1,6\n9,0,1,0,7,0,0\n", query},
+		"spelled dates": {"episode;t;state;action;reward;done;spend\n8;1.2.2026 09:30;1;1;-4;1;6\n9;05-Jan-26;1;0;7;0;0\n8;Jan 5, 2026;0;0;3;0;2\n8;31.12.2025;0;0;1;0;1\n", query},
+		"equal times":   {"episode,t,state,action,reward,done,spend\n8,1,0,0,1,0,1\n8,1,0,0,3,0,2\n8,1,1,1,-4,1,6\n9,0,1,0,7,0,0\n", query},
 		"dated lists": {`{"kind":"log","features":["spend"],"t":["2026-01-02","2026-01-01","2026-01-03","2026-01-01"],` +
 			strings.NewReplacer("[1,3,", "[3,1,", "[1,2,", "[2,1,").Replace(columns) + `}`},
 		"timed lists, kind last": {`{"t":[1.7e12,1.8e12,1.9e12,0],` + columns + `,"features":["spend"],"kind":"log"}`},
@@ -217,7 +218,6 @@ func TestFaultsInLogs(t *testing.T) {
 		{"state,action,next_state,reward\n0,0,0,-inf\n", "kind=log", "line 2: reward"},
 		{"state,action,next_state\n,0,0\n", "kind=log", "line 2: state"},
 		{"episode,t,state,action\n1,5,0,0\n1,4,0,0\n1,5,1,0\n", "kind=log", "the episode of data row 2 is not sorted by t, and two of its rows have the same t"},
-		{"episode;t;state;action\n1;31.01.2026;0;0\n", "kind=log", "a date with its year first"},
 		{"episode,t,state,action\n1,2026-02-30,0,0\n", "kind=log", "a date with its year first"},
 		{`{"kind":"log","episode":[1],"t":[null],"state":[0],"action":[0]}`, "", "t: it is missing"},
 		{"x,y,action\n1,,0\n", "kind=log&columns=state:x%2By", `line 2: state: the cell of "y" is empty`},

@@ -42,12 +42,12 @@ func clueOfText(cell []byte, numbers *text.Numbers) clue {
 	if cell = bytes.TrimSpace(cell); len(cell) == 0 || isGap(string(cell)) {
 		return clue{}
 	}
-	if first := cell[0]; first <= '9' { // and not a letter, so that words are quick
-		if seconds, ok := date(cell); ok {
-			return clue{dateClue, seconds}
-		} else if day, ok := localDate(cell); ok {
-			return clue{localDateClue, day}
-		} else if x, err := numbers.Parse(cell); err == nil {
+	if seconds, ok := date(cell); ok {
+		return clue{dateClue, seconds}
+	} else if day, ok := localDate(cell); ok {
+		return clue{localDateClue, day}
+	} else if cell[0] <= '9' { // and not a letter, so that words are quick
+		if x, err := numbers.Parse(cell); err == nil {
 			return clueOfNumber(x)
 		}
 	}
@@ -59,7 +59,7 @@ func clueOfText(cell []byte, numbers *text.Numbers) clue {
 	return clue{wordClue, float64(maphash.Bytes(clueSeed, cell) >> 11)}
 }
 
-// localDate reads a date such as 31.01.2026 or 1/31/26, and leaves out any time.
+// localDate reads a date such as 31.01.26 or 1/31/2026, and leaves out any time.
 func localDate(cell []byte) (float64, bool) {
 	var parts [3]int
 	at := 0

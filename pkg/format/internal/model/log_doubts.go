@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -135,20 +136,24 @@ func (l *logRows) columnsDoubt() string {
 	return ""
 }
 
-// folded is a name without its case and the space around it.
-func folded(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
+// folded is a name without what typing and exports add to one: case, width, spacing, unseen marks and a full stop.
+func folded(name string) string {
+	words := strings.FieldsFunc(norm.NFKC.String(name), func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	return strings.ToLower(strings.TrimSuffix(strings.Join(words, " "), "."))
+}
 
 // namesDoubt says which of a log's inferred names may not be a member of its own, or is empty.
 func namesDoubt(field string, names []string) string {
 	spelt := make(map[string]string, len(names))
 	for _, name := range names {
-		if other, ok := spelt[folded(name)]; ok {
+		key := folded(name)
+		if other, ok := spelt[key]; ok {
 			return fmt.Sprintf("%s: the log has both %.80q and %.80q; list all the %[1]s in %[1]s, with one of these spellings if they are the same, "+
 				"or with both if they differ", field, other, name)
 		} else if isGap(name) {
 			return fmt.Sprintf("%s: the log has %q; if that is a missing value, leave its cells empty, and if it is a name, list all the %[1]s in %[1]s", field, name)
 		}
-		spelt[folded(name)] = name
+		spelt[key] = name
 	}
 	return ""
 }

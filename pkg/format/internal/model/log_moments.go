@@ -20,11 +20,11 @@ func badMoment(found []byte) error {
 // zoneLayouts go by the length of a zone.
 var zoneLayouts = [...]string{1: "Z07:00", 3: "Z07", 5: "Z0700", 6: "Z07:00"}
 
-// date reads ISO 8601's usual forms, and those with slashes. A time with no zone counts as UTC.
+// date reads ISO 8601's usual forms, those with slashes, and those of spelledDate. A time with no zone counts as UTC.
 func date(cell []byte) (seconds float64, ok bool) {
 	const day = len(time.DateOnly)
 	if len(cell) < len("2006-01") || cell[4] != '-' && cell[4] != '/' {
-		return 0, false
+		return spelledDate(cell)
 	}
 	layout, value := time.DateOnly, strings.ReplaceAll(strings.TrimSuffix(string(cell), " UTC"), "/", "-")
 	switch {
@@ -44,8 +44,24 @@ func date(cell []byte) (seconds float64, ok bool) {
 		}
 	}
 	when, err := time.Parse(layout, value)
-	return float64(when.Unix()) + float64(when.Nanosecond())/1e9, err == nil
+	return sinceEpoch(when), err == nil
 }
+
+// spelledDate reads a date whose dots or month's name leave no doubt which part is the day.
+func spelledDate(cell []byte) (seconds float64, ok bool) {
+	if len(cell) < len("1.1.2026") || cell[len(cell)-1]-'0' > 9 || !bytes.ContainsAny(cell, " -") && bytes.Count(cell, []byte{'.'}) != 2 {
+		return 0, false
+	}
+	clock := [...]string{"", " 15:04", " 15:04:05"}[min(bytes.Count(cell, []byte{':'}), 2)]
+	for _, layout := range [...]string{"2.1.2006", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "2 January 2006", "January 2, 2006"} {
+		if when, err := time.Parse(layout+clock, string(cell)); err == nil {
+			return sinceEpoch(when), true
+		}
+	}
+	return 0, false
+}
+
+func sinceEpoch(when time.Time) float64 { return float64(when.Unix()) + float64(when.Nanosecond())/1e9 }
 
 func (l *csvLayout) moment(cell []byte) (float64, error) {
 	if seconds, ok := date(cell); ok {

@@ -20,7 +20,7 @@ type usage struct {
 	noun    string
 	columns [][]int32
 	indices bool // if the members are declared, every integer is a position among them
-	loose   bool // a name may differ from a declared one in case and in the space around it
+	loose   bool // a name may differ from a declared one as far as [folded] allows
 	// inOrder, if set, passes on the parts of the columns in the order that a reader meets them.
 	inOrder func(visit func(codes []int32))
 	// place names position i of a column in a message.
@@ -50,7 +50,7 @@ func (u *usage) resolve(labels *mdp.Labels) (err error) {
 	for k, l := range distinct {
 		l.Position = l.Position || declared && u.indices && !l.Named
 		i, err := parse.SetOf(labels, u.noun).Find(l)
-		if err != nil && u.loose && len(byFolded()[folded(l.Name)]) == 1 {
+		if err != nil && u.loose && l.Named && len(byFolded()[folded(l.Name)]) == 1 {
 			i = byFolded()[folded(l.Name)][0]
 		} else if err != nil {
 			return mdp.Invalidf("%s: %v", u.firstPlace(int32(k)), err)
