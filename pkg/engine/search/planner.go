@@ -46,7 +46,7 @@ type Planner struct {
 	idle   team
 }
 
-// New compiles m. Of the settings it reads Horizon, Discount, Lookahead, Seed and MemoryLimit. If ctx
+// New compiles m. Of the settings it reads Horizon, Discount, Criterion, Lookahead, Seed and MemoryLimit. If ctx
 // ends first it returns ctx's error.
 func New(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*Planner, error) {
 	if err := m.CheckState("horizon", m.Initial(), s.Horizon); err != nil {
@@ -63,11 +63,17 @@ func newPlanner(ctx context.Context, m *mdp.Factored, s *infer.Settings, l layou
 	if err != nil {
 		return nil, err
 	}
-	p := &Planner{
-		problem: problem{layout: l, coupling: couplingOf(m, c), model: m, circuit: c, initial: m.Initial(), horizon: s.Horizon, discount: float32(s.Discount)},
-		dice:    rand.New(rand.NewPCG(s.Seed, 1)), exactDiscount: s.Discount,
+	// With no horizon the look-ahead moves on with each decision, so with no discount a reward that could wait would wait for
+	// ever. A fainter discount than this is lost in the network's error.
+	discount := s.Discount
+	if s.Horizon == infer.Infinite && discount == 1 && s.Criterion != infer.Average {
+		discount -= 1 / float64(max(l.depth, deepest))
 	}
-	p.learnt = valuenet.New(c.Features(), p.depth, s.Discount, c.PaysAtEnd(), p.dice)
+	p := &Planner{
+		problem: problem{layout: l, coupling: couplingOf(m, c), model: m, circuit: c, initial: m.Initial(), horizon: s.Horizon, discount: float32(discount)},
+		dice:    rand.New(rand.NewPCG(s.Seed, 1)), exactDiscount: discount,
+	}
+	p.learnt = valuenet.New(c.Features(), p.depth, discount, c.PaysAtEnd(), p.dice)
 	p.latches = findLatches(ctx, m, l.variables)
 	priceLatches(ctx, m, p.latches)
 	p.expectNoChange()
@@ -96,10 +102,12 @@ func (p *Planner) expectNoChange() {
 	}
 }
 
-// depthOf looks ahead as far as asked, or else to the horizon. Beyond a few hundred steps, though, what
-// one action changes is lost in the size of the values, as it is past a thousandth of the discounted weight.
+// deepest is the usual limit on the look-ahead. Beyond it, what one action changes is lost in the size of the values.
+const deepest = 200
+
+// depthOf looks ahead as far as asked, or else to the horizon, or to where a thousandth of the discounted weight is left.
 func depthOf(s *infer.Settings) int {
-	const deepest, negligible = 200, 1e-3
+	const negligible = 1e-3
 	depth := s.Lookahead
 	if depth <= 0 {
 		depth = deepest

@@ -128,3 +128,17 @@ func TestLearnsAsWellOverALongHorizon(t *testing.T) {
 		t.Errorf("mean return %v, where a base stock earns %v", got, rule)
 	}
 }
+
+func TestARewardIsNotPutOffForEver(t *testing.T) {
+	m, waiting := graphtest.Errand(t)
+	p, err := search.New(t.Context(), m, &infer.Settings{Horizon: infer.Infinite, Discount: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Learn(t.Context(), search.Budget{Work: 4e8})
+	for _, state := range waiting {
+		if action, err := p.Act(t.Context(), state, 0, search.Budget{Work: 3e7}); err != nil || action[0] != 1 {
+			t.Errorf("in %v it takes %v (%v)", state, action, err)
+		}
+	}
+}

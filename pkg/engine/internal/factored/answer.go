@@ -9,7 +9,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/simulation"
 )
@@ -18,8 +17,8 @@ import (
 // it has less to show than the last. Only in the last round has a decision time to think.
 func (c *contest) conclude(ctx context.Context, winner *entrant, last bool) error {
 	draft := winner.draft
-	answer := &solution{model: draft.model, settings: new(*draft.settings), result: new(*draft.result), learnt: draft.learnt, guide: draft.guide}
-	r, seen := answer.result, &tally{model: answer.model, numbers: map[string]int{}}
+	answer := &solution{model: draft.model, settings: new(*draft.settings), result: new(*draft.result), kept: draft.kept, guide: draft.guide}
+	r, seen := answer.result, newTally(answer.model)
 	r.Upper, r.Value, r.Detail = c.upper(), nil, winner.remark
 	if answer.planner.Set(draft.planner.Peek()); last {
 		answer.settings.Progress = c.settings.Progress
@@ -49,19 +48,19 @@ func (c *contest) conclude(ctx context.Context, winner *entrant, last bool) erro
 // more to measure that one instead.
 func (c *contest) concludeLast(ctx context.Context, last bool) error {
 	before := c.standing
-	if err := c.conclude(ctx, c.best, last); err != nil || c.standing == before || c.settings.Method != infer.Auto {
+	if err := c.conclude(ctx, c.best, last); err != nil || c.standing == before {
 		return err
 	}
-	better := c.best
+	better, earned := c.best, slices.Concat(c.best.totals(), c.standing.measured) // either may hold its one rare reward
 	for _, e := range c.entrants {
-		if e != c.best && c.best.remark == "" && outearns(e.totals(), c.standing.measured) && (better == c.best || leads(e.totals(), better.totals(), 0)) {
+		if e != c.best && c.best.remark == "" && outearns(e.totals(), earned) && (better == c.best || leads(e.totals(), better.totals(), 0)) {
 			better = e
 		}
 	}
 	if better == c.best {
 		return nil
 	}
-	late, cancel := meter.WithGrace(ctx)
+	late, cancel := withGrace(ctx, c.settings)
 	defer cancel()
 	c.best, c.standing, c.optimal = better, nil, false
 	return c.conclude(late, better, false)
@@ -119,14 +118,14 @@ func (c *contest) improvise(ctx context.Context) error {
 	tries := 1
 	if stopOf(ctx) == infer.Cancelled { // a busy machine may let a moment pass unused, and no limit presses
 		tries = 4
-	} else if c.best.ifReady() != nil && c.best.played.forecast() > meter.Grace {
+	} else if c.best.ifReady() != nil && c.best.played.forecast() > overtime(c.settings) {
 		tries = 0
 	}
 	for _, e := range c.baselines() {
 		c.train(ctx, e, slot{})
 	}
 	for try := 0; c.standing == nil || c.standing.result.Episodes == 0 && try < tries; try++ {
-		late, cancel := meter.WithGrace(ctx)
+		late, cancel := withGrace(ctx, c.settings)
 		err := c.conclude(late, cmp.Or(c.best.ifReady(), leader(c.baselines())), false)
 		if cancel(); err != nil {
 			return err
@@ -141,7 +140,7 @@ func (c *contest) publish(ctx context.Context, sol *solution) error {
 		return err
 	}
 	answer := c.standing
-	sol.result, sol.learnt, sol.guide = answer.result, answer.learnt, answer.guide
+	sol.result, sol.kept, sol.guide = answer.result, answer.kept, answer.guide
 	sol.tables.Set(answer.tables.Peek())
 	// A learner that has gone on since it was measured is made again, from what it had learnt then.
 	if learner := c.entrants[0]; answer.result.Method != string(learner.name) || learner.draft != nil && slices.Equal(answer.learnt, learner.draft.learnt) {
@@ -159,8 +158,8 @@ func (c *contest) publish(ctx context.Context, sol *solution) error {
 	if (r.Method == string(noop) || r.Method == string(random)) && r.Value != nil { // two samples of it would differ by luck alone
 		r.Floor = r.Value
 	}
-	if c.settings.Method != infer.Auto && r.Method != string(c.settings.Method) {
-		r.Note("method " + string(c.settings.Method) + " had no policy in time, so " + r.Method + " stands in for it")
+	if asked := string(c.settings.Method); c.settings.Method != infer.Auto && r.Method != asked {
+		r.Note("method " + asked + " had no policy in time that earns as much as " + r.Method + ", so that stands in for it")
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -28,7 +30,9 @@ func (sol *solution) giveUp(ctx context.Context, err error) error {
 		return newContest(sol).finish(ctx, sol)
 	}
 	if sol.result.Stop = stopOf(ctx); len(sol.settings.Weights) == 0 { // the bounds know only the model's own reward
-		sol.prove(ctx, nil)
+		ctx, cancel := meter.Portion(ctx, boundShare)
+		defer cancel()
+		tighten(sol.result, newProver(sol.model, sol.settings, nil).advance(ctx))
 	}
 	return nil
 }
@@ -39,6 +43,9 @@ const fadedWeight = 1e-4
 
 // seeksReturn reports whether the objective is the expected return.
 func seeksReturn(s *infer.Settings) bool { return s.Inference == infer.Planning && s.Lambda == 0 }
+
+// valuesReturn reports whether the objective is the expected return of a policy, or of a plan.
+func valuesReturn(s *infer.Settings) bool { return s.Lambda == 0 && !s.Inference.Traits().Soft }
 
 // measure plays the policy that a method has left, and the baselines where their floor says something of it.
 func (sol *solution) measure(ctx context.Context, observe func(int, mdp.State, mdp.Action)) error {
@@ -69,6 +76,9 @@ func (sol *solution) play(ctx context.Context, observe func(int, mdp.State, mdp.
 		how = "the expected return is the plan's, simulated"
 	}
 	played, err := sim.run(simulating)
+	if p, ok := sol.planner.Peek().(*graphPlanner); ok { // it must start as a restored one does
+		p.idle.Store(nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -81,7 +91,7 @@ func (sol *solution) play(ctx context.Context, observe func(int, mdp.State, mdp.
 		r.ExpectedReturnStderr = new(max(*r.ExpectedReturnStderr, shortened*math.Abs(*r.ExpectedReturn)))
 		sol.capReturn()
 	}
-	if r.Value == nil && s.Lambda == 0 && !s.Inference.Traits().Soft { // the objective is the return
+	if r.Value == nil && valuesReturn(s) {
 		if r.Value = r.ExpectedReturn; r.Value == nil && sim.Count > 0 && sim.Whole() {
 			mean, _ := meanAndStderr(sim.totals)
 			sol.estimate(mean)
@@ -104,7 +114,12 @@ func (sol *solution) capReturn() {
 	}
 }
 
-// estimate sets the value, which must not overshoot what is proven.
+// estimate sets the value, which must not overshoot what is proven, and moves q with it.
 func (sol *solution) estimate(value float64) {
-	sol.result.Value = new(min(value, *cmp.Or(sol.result.Upper, &value)))
+	r := sol.result
+	value = min(value, *cmp.Or(r.Upper, &value))
+	if t := sol.tables.Peek(); t != nil && r.Value != nil && !math.IsInf(*r.Value, 0) && !math.IsInf(value, 0) {
+		floats.AddConst(value-*r.Value, t.data[tableQ])
+	}
+	r.Value = &value
 }

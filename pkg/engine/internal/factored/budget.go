@@ -33,6 +33,22 @@ func remaining(ctx context.Context) time.Duration {
 	return infer.DefaultTimeLimit
 }
 
+// timeLimit returns the whole time of a job that approximates.
+func timeLimit(s *infer.Settings) time.Duration { return cmp.Or(s.TimeLimit, infer.DefaultTimeLimit) }
+
+// overtime is how long a job may go on past its limit, to have something to show.
+func overtime(s *infer.Settings) time.Duration { return min(meter.Grace, timeLimit(s)/20) }
+
+// withGrace returns a context that outlasts a cancel by a moment, and the deadline by the overtime.
+func withGrace(ctx context.Context, s *infer.Settings) (context.Context, context.CancelFunc) {
+	late, stop := meter.WithGrace(ctx)
+	late, cancel := meter.Within(late, remaining(ctx)+overtime(s))
+	return late, func() {
+		cancel()
+		stop()
+	}
+}
+
 func interrupted(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }

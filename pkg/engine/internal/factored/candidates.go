@@ -70,7 +70,7 @@ func (method *graphMethod) trainer(m *mdp.Factored, s *infer.Settings) trainer {
 	var g *graph.Graph
 	return func(ctx context.Context, draft *solution, _ slot) (err error) {
 		if g == nil {
-			if g, err = method.compile(ctx, m, s); err != nil || ctx.Err() != nil {
+			if g, err = method.compile(ctx, m, s, graph.OneCluster); err != nil || ctx.Err() != nil {
 				g = nil // its clusters may be unfinished
 				return cmp.Or(err, ctx.Err())
 			}
@@ -86,16 +86,19 @@ func (method *graphMethod) trainer(m *mdp.Factored, s *infer.Settings) trainer {
 type baseline struct{ draws bool }
 
 func (b baseline) trainer(*mdp.Factored, *infer.Settings) trainer {
-	return func(ctx context.Context, draft *solution, _ slot) error {
-		p, err := b.planner(ctx, draft)
-		draft.planner.Set(p)
+	return func(_ context.Context, draft *solution, _ slot) error {
+		draft.planner.Set(b.on(draft.model))
 		draft.result.Iterations, draft.result.Stop = 1, infer.Converged
-		return err
+		return nil
 	}
 }
 
 func (b baseline) planner(_ context.Context, sol *solution) (planner, error) {
-	return &baselinePlanner{baseline: b, model: sol.model, solver: constraint.NewSolver(sol.model)}, nil
+	return b.on(sol.model), nil
+}
+
+func (b baseline) on(m *mdp.Factored) planner {
+	return &baselinePlanner{baseline: b, model: m, solver: constraint.NewSolver(m)}
 }
 
 type baselinePlanner struct {

@@ -24,7 +24,12 @@ func lottery(t *testing.T) *contest {
 	head, action := d.Variable(2, 0), d.Control(4, 0)
 	d.Model.Variables[0].Next = d.Coin(d.Const(0.5))
 	d.Model.Rewards = []expr.ID{d.Mul(d.Const(10), head), d.Mul(d.Const(0.1), action)}
-	m, r := d.Build(t), infer.Request{Task: infer.Solve, Horizon: new(lotterySteps)}
+	return contestOn(t, d.Build(t), 0)
+}
+
+func contestOn(t *testing.T, m *mdp.Factored, seed uint64) *contest {
+	t.Helper()
+	r := infer.Request{Task: infer.Solve, Horizon: new(lotterySteps), Options: infer.Options{Seed: seed}}
 	s, err := r.Resolve(m)
 	if err != nil {
 		t.Fatal(err)
@@ -58,7 +63,7 @@ func TestATrialSeesASmallLeadThroughMuchLuckAndDropsEarly(t *testing.T) {
 	if winner := trial(t.Context(), c.entrants); winner != c.entrants[1] {
 		t.Errorf("%s won", winner.name)
 	}
-	for _, e := range c.entrants {
+	for _, e := range c.entrants[2:] { // the first is given the chance of a rare reward
 		if len(e.totals()) > 2*firstHeat {
 			t.Errorf("%s played %d episodes", e.name, len(e.totals()))
 		}
@@ -158,5 +163,43 @@ func TestAnAnswerThatTheLimitLeftUnplayedIsMeasuredAgain(t *testing.T) {
 	unplayed := c.standing
 	if err := c.improvise(over); err != nil || c.standing == unplayed {
 		t.Errorf("%+v (%v)", c.standing.result, err)
+	}
+}
+
+func TestSearchAloneYieldsOnlyToABaselineThatIsClearlyBetter(t *testing.T) {
+	for action, want := range map[always]infer.Method{0: random, 3: "d"} {
+		c := lottery(t)
+		c.settings.Method = infer.Search
+		c.enter(t.Context(), action)
+		if c.choose(t.Context(), nil); c.best.name != want {
+			t.Errorf("%s was chosen, want %s", c.best.name, want)
+		}
+	}
+}
+
+// A ticket costs 1, and one in 500 wins 5,000. Most short trials see only the cost.
+func TestARareRewardIsNotMistakenForALoss(t *testing.T) {
+	d := graphtest.NewDraft(1)
+	won, buy := d.Variable(2, 0), d.Control(2, 0)
+	d.Model.Variables[0].Next = d.Coin(d.Mul(d.Const(0.002), buy))
+	d.Model.Rewards = []expr.ID{d.Mul(d.Const(5000), won), d.Neg(buy)}
+	m := d.Build(t)
+	for seed := range uint64(10) {
+		c := contestOn(t, m, seed)
+		c.enter(t.Context(), 1)
+		c.choose(t.Context(), nil)
+		if err := c.concludeLast(t.Context(), true); err != nil || c.best != c.entrants[0] {
+			t.Errorf("seed %d: %s won after %d episodes (%v)", seed, c.best.name, len(c.best.totals()), err)
+		}
+	}
+}
+
+func TestTheGraceAfterAShortLimitIsShort(t *testing.T) {
+	over, cancel := context.WithDeadline(t.Context(), time.Now().Add(-time.Second))
+	defer cancel()
+	late, stop := withGrace(over, &infer.Settings{Options: infer.Options{TimeLimit: 100 * time.Millisecond}})
+	defer stop()
+	if left := remaining(late); left > 5*time.Millisecond {
+		t.Errorf("%v more", left)
 	}
 }

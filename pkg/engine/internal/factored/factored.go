@@ -33,7 +33,7 @@ type method interface {
 var methods = map[infer.Method]method{
 	infer.Auto:    exactMethod{orApproximate: true},
 	infer.Exact:   exactMethod{},
-	infer.VBP:     &graphMethod{name: infer.VBP, accept: vbp.Check, options: vbpOptions, newSolver: newVBP, worthwhileSweeps: 2},
+	infer.VBP:     &graphMethod{name: infer.VBP, accept: vbp.Check, newSolver: newVBP, worthwhileSweeps: 2},
 	infer.Concave: concaveMethod{&graphMethod{name: infer.Concave, accept: acceptConcave, newSolver: newConcave, worthwhileSweeps: 20}},
 	infer.Forward: &graphMethod{name: infer.Forward, accept: acceptForward, newSolver: newForward},
 	infer.Search:  searchMethod{},

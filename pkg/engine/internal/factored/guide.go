@@ -13,7 +13,7 @@ import (
 // guide is the policy whose action joins each of the search's races.
 type guide struct {
 	method string // "" for none
-	learnt []float64
+	kept
 }
 
 // follow has the search ask another planner, which gets no time to think. A nil one ends that.
@@ -33,7 +33,7 @@ func (sol *solution) restoreGuide(ctx context.Context) (planner, error) {
 	if sol.guide.method == "" {
 		return nil, nil
 	}
-	return plannerOf(ctx, &solution{model: sol.model, settings: sol.settings, learnt: sol.guide.learnt,
+	return plannerOf(ctx, &solution{model: sol.model, settings: sol.settings, kept: sol.guide.kept,
 		result: &infer.Result{Method: sol.guide.method, Iterations: 1}})
 }
 
@@ -62,7 +62,7 @@ func (c *contest) lookAgain(ctx context.Context) {
 	c.best, learner.played = learner, again
 	learner.remark = fmt.Sprintf("search trailed %s until it had %v for each decision", winner.name, again.budget.Round(time.Microsecond))
 	if !winner.baseline() {
-		learner.draft.guide = guide{string(winner.name), winner.draft.learnt}
+		learner.draft.guide = guide{string(winner.name), winner.draft.kept}
 		learner.remark += " and took it as a guide"
 	}
 }

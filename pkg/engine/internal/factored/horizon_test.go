@@ -38,7 +38,7 @@ func TestAVeryLongHorizonIsExtrapolated(t *testing.T) {
 	for _, r := range []infer.Request{{Method: infer.VBP}, {Method: infer.VBP, Lambda: new(0.5)}, {Method: infer.Forward}} {
 		sol, optimum := veryLong(t, r)
 		g, _ := graphtest.Compile(t, sol.model, sol.settings)
-		sol.prove(t.Context(), g)
+		tighten(sol.result, newProver(sol.model, sol.settings, g).upper)
 		sol.solveOnGraph(t.Context(), g, methods[r.Method].(*graphMethod))
 		got := sol.result
 		if got.Value == nil || !strings.Contains(got.Detail, "extrapolated") || got.Stop == infer.Converged || got.Lower != nil || *got.Upper < optimum {

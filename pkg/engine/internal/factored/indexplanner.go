@@ -3,11 +3,9 @@ package factored
 import (
 	"context"
 	"math"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/internal/constraint"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/concave/fleet"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/graph"
@@ -16,78 +14,67 @@ import (
 
 // indexPlanner plays a fleet's index policy, which needs no time to think.
 type indexPlanner struct {
-	graph    *graph.Graph
-	settings *infer.Settings
-	policy   *fleet.Policy
-
-	elsewhere atomic.Pointer[indexPlanner] // for states that break an invariant of the graph
+	onGraph
+	policy *fleet.Policy
 }
 
 func newIndexPlanner(g *graph.Graph, s *infer.Settings, policy *fleet.Policy) *indexPlanner {
-	return &indexPlanner{graph: g, settings: s, policy: policy}
+	p := &indexPlanner{onGraph{graph: g, settings: s}, policy}
+	p.owner = p
+	return p
+}
+
+// planAtPrices makes the planner of known prices, and perhaps a known tail, from a state or else from the model's start.
+func planAtPrices(ctx context.Context, m *mdp.Factored, s *infer.Settings, state mdp.State, prices, tail []float64) (*indexPlanner, error) {
+	g, err := compileFleet(ctx, m, s, state)
+	if err != nil {
+		return nil, err
+	}
+	start := startChances(g, state)
+	policy := fleet.Restore(ctx, g, s, start, prices, tail)
+	if policy == nil { // the prices were found for other parts
+		policy, _, _ = fleet.Solve(ctx, g, s, start)
+	}
+	return newIndexPlanner(g, s, policy), ctx.Err()
+}
+
+// startChances returns the chance of each of a fleet's values at step 0, which is in a state or else at the model's start.
+func startChances(g *graph.Graph, state mdp.State) []float64 {
+	if m := g.Model(); state == nil && spread(m) {
+		return g.Chances(m.Grid.Start)
+	} else if state == nil {
+		state = m.Initial()
+	}
+	x, _ := g.Encode(state)
+	byValue := make([]float64, g.Values)
+	g.PointMass(byValue, x, 1, 0)
+	return byValue
 }
 
 func (p *indexPlanner) bytes() int64 {
 	return p.graph.Bytes() + p.policy.Bytes() + p.graph.Model().Bytes()
 }
 
-func (p *indexPlanner) act(ctx context.Context, d decision) (mdp.Action, error) {
-	x, ok := p.graph.Encode(d.state)
-	if !ok {
-		other, err := p.around(ctx, d.state)
-		if err != nil {
-			return nil, err
-		}
-		return other.act(ctx, d)
-	}
+func (p *indexPlanner) actAt(_ context.Context, x graph.State, d decision) (mdp.Action, error) {
 	chooser := p.graph.Chooser()
 	defer chooser.Release()
 	p.policy.ActionValues(d.t, x, chooser.Weigh(x))
-	return d.chosen(p.graph.Model(), chooser, p.policy.PricesAt(d.t, int(x[0])))
+	return p.chosen(d, chooser, p.policy.PricesAt(d.t, int(x[0])))
 }
 
-// chosen returns the action of a chooser that has weighed the decision's state.
-func (d decision) chosen(m *mdp.Factored, chooser *graph.Chooser, prices []float64) (mdp.Action, error) {
-	action := chooser.Choose(d.state, prices)
-	if action == nil {
-		return nil, constraint.DeadEnd(m, d.state)
-	} else if d.worths != nil {
-		rivals, q := chooser.Rivals(d.state, action)
-		d.compared(q, func(a int) mdp.Action { return rivals[a] })
-	}
-	return action, nil
-}
-
-// around returns a planner with the same prices, whose graph holds from state.
-func (p *indexPlanner) around(ctx context.Context, state mdp.State) (*indexPlanner, error) {
-	if other := p.elsewhere.Load(); other != nil {
-		if _, ok := other.graph.Encode(state); ok {
-			return other, nil
-		}
-	}
-	g, err := compileFleet(ctx, p.graph.Model(), p.settings, state)
+func (p *indexPlanner) startingAt(ctx context.Context, state mdp.State) (*onGraph, error) {
+	other, err := planAtPrices(ctx, p.graph.Model(), p.settings, state, p.policy.Prices, nil)
 	if err != nil {
 		return nil, err
 	}
-	x, _ := g.Encode(state)
-	policy := fleet.Restore(ctx, g, p.settings, pointMass(g, x), p.policy.Prices)
-	if policy == nil {
-		policy, _, _ = fleet.Solve(ctx, g, p.settings, pointMass(g, x))
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	other := newIndexPlanner(g, p.settings, policy)
-	p.elsewhere.Store(other)
-	return other, nil
+	return &other.onGraph, nil
 }
 
 // FirstValues returns the worth of some actions at the initial state, shifted so that the best agrees with the bound.
 func (p *indexPlanner) FirstValues(actions []mdp.Action) []float64 {
 	chooser, q := p.graph.Chooser(), make([]float64, len(actions))
 	defer chooser.Release()
-	state := p.graph.Model().Initial()
-	x, _ := p.graph.Encode(state)
+	state, x := p.graph.Model().Initial(), initial(p.graph)
 	p.policy.ActionValues(0, x, chooser.Weigh(x))
 	for a, action := range actions {
 		q[a] = chooser.Worth(state, action)

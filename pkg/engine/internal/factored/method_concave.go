@@ -71,13 +71,21 @@ func (method concaveMethod) solve(ctx context.Context, sol *solution) error {
 	case err != nil:
 		return sol.giveUp(ctx, err)
 	}
-	sol.result.Value = sol.result.Upper
-	seen := &tally{model: sol.model, numbers: map[string]int{}}
+	sol.valueAtBound()
+	seen := newTally(sol.model)
 	if err := sol.measure(ctx, seen.add); err != nil {
 		return err
 	}
 	sol.tables.Set(seen.tables(sol.planner.Peek()))
 	return nil
+}
+
+// valueAtBound gives the result the relaxation's own value.
+func (sol *solution) valueAtBound() {
+	if r := sol.result; r.Upper != nil {
+		sol.estimate(*r.Upper)
+		r.Note("the value is the upper bound, which the policy may be well short of")
+	}
 }
 
 // trainer keeps the graph. What it learns is the bound, and then the prices.
@@ -94,40 +102,24 @@ func (concaveMethod) trainer(m *mdp.Factored, s *infer.Settings) trainer {
 			ctx, cancel = meter.Within(ctx, min(at.length, time.Duration(solveShare*float64(remaining(ctx)))))
 			defer cancel()
 		}
-		start, proves := startChances(g)
+		// A bound may not hold where the start is drawn from among the states that allow an action, unless they all do.
+		proves := !spread(m) || structure.NoDeadEnds(g.Model())
 		settings, r := *draft.settings, draft.result
 		if !proves {
 			settings.Progress = nil
 		}
 		var policy *fleet.Policy
-		if policy, r.Iterations, r.Stop = fleet.Solve(ctx, g, &settings, start); policy == nil {
+		if policy, r.Iterations, r.Stop = fleet.Solve(ctx, g, &settings, startChances(g, nil)); policy == nil {
 			return context.DeadlineExceeded
 		}
 		if tighten(r, newProver(m, s, nil).upper); proves {
 			tighten(r, policy.Upper)
 		}
 		settings.Progress = nil
-		draft.learnt = slices.Concat([]float64{policy.Upper}, policy.Prices)
+		draft.learnt, draft.values = slices.Concat([]float64{policy.Upper}, policy.Prices), policy.Tail
 		draft.planner.Set(newIndexPlanner(g, &settings, policy))
 		return nil
 	}
-}
-
-// startChances returns the chance of each of a fleet's values at step 0, and whether a bound from those holds. It may not where
-// the start is drawn from among the states that allow an action, unless they all do.
-func startChances(g *graph.Graph) (byValue []float64, proves bool) {
-	m := g.Model()
-	if spread(m) {
-		return g.Chances(m.Grid.Start), structure.NoDeadEnds(m)
-	}
-	x, _ := g.Encode(m.Initial())
-	return pointMass(g, x), true
-}
-
-func pointMass(g *graph.Graph, x graph.State) []float64 {
-	byValue := make([]float64, g.Values)
-	g.PointMass(byValue, x, 1, 0)
-	return byValue
 }
 
 // isPriced reports whether the solution is an index policy.
@@ -139,20 +131,12 @@ func (method concaveMethod) planner(ctx context.Context, sol *solution) (planner
 	if !sol.isPriced() {
 		return method.graphMethod.planner(ctx, sol)
 	}
-	g, err := compileFleet(ctx, sol.model, sol.settings, nil)
+	p, err := planAtPrices(ctx, sol.model, sol.settings, nil, sol.learnt[1:], sol.values)
 	if err != nil {
 		return nil, err
 	}
-	start, _ := startChances(g)
-	policy := fleet.Restore(ctx, g, sol.settings, start, sol.learnt[1:])
-	if policy == nil { // they were found for other parts than this version finds
-		policy, _, _ = fleet.Solve(ctx, g, sol.settings, start)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	policy.Upper = sol.learnt[0]
-	return newIndexPlanner(g, sol.settings, policy), nil
+	p.policy.Upper = sol.learnt[0]
+	return p, nil
 }
 
 // tryPrices gives a fleet's index policy the first turn. It reports whether that ends the contest: the bound leaves the others next to

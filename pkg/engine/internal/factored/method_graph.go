@@ -6,8 +6,6 @@ import (
 	"math"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/graph"
@@ -18,20 +16,28 @@ import (
 type graphMethod struct {
 	name      infer.Method
 	accept    func(*infer.Settings) error
-	options   func(*mdp.Factored, *infer.Settings) graph.Options // nil for [graph.For]
 	newSolver func(*graph.Graph, *infer.Settings) solver
 	// worthwhileSweeps is how many sweeps from the state at hand are taken to improve on the job's own solve: few
 	// from a warm start, and more from a cold one. It is 0 where that solve holds in no other state.
-	worthwhileSweeps time.Duration
+	worthwhileSweeps float64
 }
 
 func (method *graphMethod) check(_ *mdp.Factored, s *infer.Settings) error { return method.accept(s) }
 
-func (method *graphMethod) compile(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*graph.Graph, error) {
-	if method.options == nil {
-		return graph.Compile(ctx, m, graph.For(s))
+// compile gives vbp larger clusters than the other methods have, since their size is most of the messages' accuracy.
+func (method *graphMethod) compile(ctx context.Context, m *mdp.Factored, s *infer.Settings, merging graph.Merging) (*graph.Graph, error) {
+	const (
+		stepEntries = 70_000                // at which a decision takes a few milliseconds
+		entryTime   = 600 * time.Nanosecond // what one cluster's table takes to make and to solve, with room to spare
+	)
+	o := graph.For(s)
+	if o.Merging = merging; method.name == infer.VBP {
+		o.Reachable, o.StepEntries = !spread(m), stepEntries
 	}
-	return graph.Compile(ctx, m, method.options(m, s))
+	if s.Method == infer.VBP { // method auto has found one table too large
+		o.ChainEntries = int(timeLimit(s) / entryTime)
+	}
+	return graph.Compile(ctx, m, o)
 }
 
 // solve runs the solver, proves a bound, and then simulates the policy. The solver is first so that a job that is
@@ -41,37 +47,63 @@ func (method *graphMethod) solve(ctx context.Context, sol *solution) error {
 	sol.result = &infer.Result{Method: string(method.name)}
 	compiling, cancel := meter.Portion(ctx, compileShare)
 	defer cancel()
-	g, err := method.compile(compiling, sol.model, sol.settings)
+	g, err := method.compile(compiling, sol.model, sol.settings, graph.OneCluster)
 	if err != nil {
 		return sol.giveUp(ctx, err)
 	}
 	prover := newProver(sol.model, sol.settings, g)
 	tighten(sol.result, prover.upper)
-	sol.solveOnGraph(ctx, g, method)
+	own, r := sol.solveOnGraph(ctx, g, method), sol.result
+	dual, relaxed := own.(concaveSolver)
+	if relaxed && !dual.proves {
+		prover.relaxing = true
+	}
 	proving, cancel := context.WithTimeout(ctx, min(forProof, remaining(ctx)/2))
 	defer cancel()
-	if tighten(sol.result, prover.advance(proving)); sol.result.Value != nil {
-		before := *sol.result.Value
-		if sol.estimate(before); *sol.result.Value < before {
-			floats.AddConst(*sol.result.Value-before, sol.tables.Peek().data[tableQ])
-		}
+	if tighten(r, prover.advance(proving)); relaxed && r.Iterations > 0 {
+		sol.valueAtBound()
+	} else if r.Value != nil {
+		sol.estimate(*r.Value)
 	}
-	return sol.measure(ctx, nil)
+	rough := r.Value != nil && !relaxed && !own.isExact() && (!g.IsChain() || r.Plan == nil)
+	if err := sol.measure(ctx, nil); err != nil || !rough {
+		return err
+	}
+	sol.checkEstimate()
+	return nil
 }
 
+// checkEstimate replaces a rough value with the expected return, if that is the objective and its episodes contradict the value.
+func (sol *solution) checkEstimate() {
+	const stderrs = 2
+	r := sol.result
+	if r.ExpectedReturnStderr == nil || !valuesReturn(sol.settings) {
+		r.Note("the value is the method's own estimate, which nothing has checked and which can be far off either way")
+	} else if math.Abs(*r.Value-*r.ExpectedReturn) <= stderrs**r.ExpectedReturnStderr {
+		r.Note("the value is the method's own estimate, and is within two standard errors of the expected return")
+	} else {
+		r.Note(fmt.Sprintf("the value is the expected return, since the episodes contradict the method's own estimate of %.6g", *r.Value))
+		sol.estimate(*r.ExpectedReturn)
+	}
+}
+
+// planner loads what the job saved. Where that does not fit, as from another release, it solves again.
 func (method *graphMethod) planner(ctx context.Context, sol *solution) (planner, error) {
-	g, err := method.compile(ctx, sol.model, sol.settings)
+	merging := graph.OneCluster
+	if len(sol.values) > savedMerging {
+		merging = graph.Merging(sol.values[savedMerging])
+	}
+	g, err := method.compile(ctx, sol.model, sol.settings, merging)
 	if err != nil {
 		return nil, err
 	}
 	p := newGraphPlanner(g, sol.settings, method)
-	if sol.result.Iterations > 0 && sol.result.Method == string(method.name) && p.usesBase() {
-		// The messages are not stored, and decisions with a small budget depend on them.
+	if !p.load(ctx, sol.values) && sol.result.Iterations > 0 && sol.result.Method == string(method.name) && p.usesBase() {
 		ctx, cancel := context.WithTimeout(ctx, defaultDetourTime)
 		defer cancel()
 		p.solveStart(ctx, nil)
 	}
-	return p, nil
+	return p, ctx.Err() // one that was cut short must not be kept
 }
 
 // farSighted returns a copy of s that looks as far ahead as it can, whatever its own look-ahead. On a long horizon
@@ -88,29 +120,29 @@ func farSighted(ctx context.Context, g *graph.Graph, s *infer.Settings) *infer.S
 }
 
 // solveOnGraph runs a method from the initial state, and fills in the result, the tables and the planner.
-func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method *graphMethod) {
+func (sol *solution) solveOnGraph(ctx context.Context, g *graph.Graph, method *graphMethod) (own solver) {
 	solving, cancel := meter.Portion(ctx, solveShare)
 	defer cancel()
 	r, p := sol.result, newGraphPlanner(g, sol.settings, method)
 	sol.settings.Report(infer.Progress{Phase: string(method.name), Upper: r.Upper})
-	var own solver
 	own, r.Iterations, r.Stop = p.solveStart(solving, sol.settings.Progress)
 	if sol.planner.Set(p); r.Iterations == 0 {
-		return
+		return own
 	}
 	if r.Stop == infer.Converged && fallsShort(sol.settings, own) && sol.settings.Criterion != infer.Average {
 		r.Stop = infer.IterationLimit // it settled only over the steps that it looked at
 	}
-	x, _ := g.Encode(sol.model.Initial())
 	q := make([]float64, g.Choices())
-	own.ActionValues(0, x, q)
+	own.ActionValues(0, initial(g), q)
 	q = own.alternatives(ctx, q)
-	reading, cancel := meter.WithGrace(ctx)
+	reading, cancel := withGrace(ctx, sol.settings)
 	defer cancel()
 	if !spread(sol.model) {
 		sol.describe(reading, g, own)
 	}
 	sol.tables.Set(sol.tabulate(reading, g, own, q))
+	sol.values = p.save()
+	return own
 }
 
 // fallsShort reports whether steps that matter lie beyond those that a solver looked at.

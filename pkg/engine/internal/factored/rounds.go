@@ -126,7 +126,7 @@ func (c *contest) round(ctx context.Context, length time.Duration, last bool) er
 		c.trainRivals(ctx, length)
 	}
 	thinking := time.Duration(0)
-	if last && c.settings.Method == infer.Auto && c.best != nil && c.best != learner {
+	if last && c.best != nil && c.best != learner {
 		thinking = part(thinkingShare)
 	}
 	trying, measuring := c.playingTimes(length, last)
@@ -248,6 +248,8 @@ func (c *contest) playingTimes(length time.Duration, last bool) (trying, measuri
 	}
 	if c.best != nil && c.best.draft != nil {
 		slowest = c.best.played.pace()
+	} else if idle := c.baselines()[0]; idle.draft != nil { // whatever wins, there must be time to measure it
+		slowest = max(slowest, idle.played.forecast())
 	}
 	const spare = 1.5 // a policy's pace changes as it learns
 	most := mostPlayedShare * float64(length)
@@ -260,10 +262,9 @@ func (c *contest) playingTimes(length time.Duration, last bool) (trying, measuri
 // choose holds the trial, and reads off how the search is going. before is what the learner earned a round ago.
 func (c *contest) choose(ctx context.Context, before []float64) {
 	learner := c.entrants[0]
-	if c.settings.Method != infer.Search || learner.draft == nil && learner.fault == nil {
-		c.best = trial(ctx, c.entrants)
-	} else {
-		c.best = learner
+	c.best = trial(ctx, c.entrants)
+	if asked := c.settings.Method == infer.Search; asked && learner.fault != nil || asked && learner.draft != nil && !leads(c.best.totals(), learner.totals(), clearly) {
+		c.best = learner // a job that names it gets its fault, or its policy unless that is clearly worse than none
 	}
 	if c.best.ifReady() == nil {
 		return

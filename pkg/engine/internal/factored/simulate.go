@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/inferplan/inferplan/internal/constraint"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
-	"github.com/inferplan/inferplan/pkg/engine/internal/factored/exact"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -38,15 +36,7 @@ func simulate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 		noop := m.Noop()
 		sim.policy = func(context.Context, decision) (mdp.Action, error) { return noop, nil }
 	default:
-		action, solver := m.Noop(), constraint.NewSolver(m)
-		sim.chancy = true
-		sim.policy = func(ctx context.Context, d decision) (mdp.Action, error) {
-			found, err := solver.Watch(ctx).Draw(d.state, d.rng, action)
-			if err == nil && !found {
-				err = exact.DeadEnd(m, d.state)
-			}
-			return action, err
-		}
+		sim.policy, sim.chancy = baseline{draws: true}.on(m).act, true
 	}
 	result, err := sim.run(ctx)
 	if err != nil {

@@ -38,10 +38,11 @@ type simulator struct {
 	observe    func(t int, state mdp.State, action mdp.Action)
 	recorder   *recorder
 
-	stakes simulation.Stakes
-	totals []float64     // of the first episodes, for a trial
-	took   time.Duration // to play all so far
-	steps  int           // in that time
+	stakes  simulation.Stakes
+	totals  []float64     // of the first episodes, for a trial
+	gambled bool          // chance had a part in some of those
+	took    time.Duration // to play all so far
+	steps   int           // in that time
 }
 
 type episode struct {
@@ -120,8 +121,8 @@ func (sim *simulator) playUpTo(ctx context.Context, count int) error {
 			return err
 		}
 		for _, e := range episodes {
-			if total := sim.Add(e.Episode); sim.Count <= trialEpisodes {
-				sim.totals = append(sim.totals, total)
+			if total := sim.Add(e.Episode); sim.Count <= longestTrial {
+				sim.totals, sim.gambled = append(sim.totals, total), sim.gambled || e.Chancy
 			}
 			if sim.recorder != nil {
 				sim.recorder.rows = append(sim.recorder.rows, e.rows...)

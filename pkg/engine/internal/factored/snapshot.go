@@ -14,16 +14,19 @@ const (
 	keyActions   = "actions" // the characters of each name, then -1
 	keyVariables = "variables"
 	keyLearnt    = "search"
-	keyGuide     = "guide" // the characters of its method, and what that learnt
+	keyGuide     = "guide"   // the characters of its method, and what that learnt
+	keyValues    = ".values" // a suffix of those two
 )
 
 func (sol *solution) Snapshot() *infer.Snapshot {
 	if sol.exact != nil {
 		return sol.exact.Snapshot()
 	}
-	snapshot := &infer.Snapshot{Result: sol.result, Floats: map[string][]float64{keyLearnt: sol.learnt}, Ints: map[string][]int32{}}
+	snapshot := &infer.Snapshot{Result: sol.result, Floats: map[string][]float64{}, Ints: map[string][]int32{}}
+	sol.kept.save(snapshot, keyLearnt)
 	if sol.guide.method != "" {
-		snapshot.Ints[keyGuide], snapshot.Floats[keyGuide] = []rune(sol.guide.method), sol.guide.learnt
+		snapshot.Ints[keyGuide] = []rune(sol.guide.method)
+		sol.guide.save(snapshot, keyGuide)
 	}
 	sol.tables.Peek().save(snapshot)
 	return snapshot
@@ -33,8 +36,8 @@ func (sol *solution) Snapshot() *infer.Snapshot {
 func restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infer.Solution, error) {
 	s = withOwnLimit(s)
 	s.Progress = nil
-	sol := &solution{model: m, settings: s, result: snapshot.Result, learnt: snapshot.Floats[keyLearnt]}
-	sol.guide = guide{string(snapshot.Ints[keyGuide]), snapshot.Floats[keyGuide]}
+	sol := &solution{model: m, settings: s, result: snapshot.Result, kept: loadKept(snapshot, keyLearnt)}
+	sol.guide = guide{string(snapshot.Ints[keyGuide]), loadKept(snapshot, keyGuide)}
 	var err error
 	if sol.exact, err = exact.Restore(m, s, snapshot); err != nil {
 		return nil, err
@@ -44,6 +47,14 @@ func restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infe
 		sol.tables.Set(loadTables(snapshot))
 	}
 	return sol, nil
+}
+
+func (k kept) save(snapshot *infer.Snapshot, key string) {
+	snapshot.Floats[key], snapshot.Floats[key+keyValues] = k.learnt, k.values
+}
+
+func loadKept(snapshot *infer.Snapshot, key string) kept {
+	return kept{snapshot.Floats[key], snapshot.Floats[key+keyValues]}
 }
 
 func (t *tables) save(snapshot *infer.Snapshot) {

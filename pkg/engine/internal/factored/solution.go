@@ -33,7 +33,7 @@ type solution struct {
 	settings *infer.Settings
 	result   *infer.Result
 	exact    *exact.Solution
-	learnt   []float64 // what the method learnt
+	kept
 	guide    guide     // of its search
 	measured []float64 // what the first of its own episodes earned
 
@@ -42,6 +42,12 @@ type solution struct {
 
 	mutex   sync.Mutex
 	detours []detour // the latest first
+}
+
+// kept is what a method needs to make its planner again.
+type kept struct {
+	learnt []float64 // a search's network, or a fleet's bound and prices
+	values []float64 // a fleet's tail, or a saved [graphPlanner]
 }
 
 // detour is an exact solution from a state, at step t, that the first one did not reach.
@@ -107,7 +113,7 @@ func (sol *solution) Result() *infer.Result { return sol.result }
 func (sol *solution) Model() *mdp.Factored { return sol.model }
 
 func (sol *solution) Bytes() int64 {
-	total := 8*int64(len(sol.learnt)) + sol.tables.Peek().bytes()
+	total := 8*int64(len(sol.learnt)+len(sol.values)+len(sol.guide.values)) + sol.tables.Peek().bytes()
 	if sol.exact != nil {
 		total += sol.exact.Bytes()
 	}

@@ -1,10 +1,8 @@
 package factored
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"time"
 
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -23,7 +21,13 @@ type solver interface {
 	Marginals(k int) []float64
 	ActionMarginals(k int) []float64
 	Bytes() int64
+	// Save returns what ActionValues and warmCopy need of a solve from the initial state, unless it is exact.
+	Save() []float64
+	// Load gives that to a new solver, and reports whether it fits.
+	Load(x graph.State, saved []float64) bool
 
+	// decide is Solve for when only the first action is wanted. One that cannot tell when that is clear makes so many sweeps.
+	decide(ctx context.Context, x graph.State, t, affordable int) (sweeps int)
 	// isExact reports whether its action values need no more planning, in any state at any step that it covers.
 	isExact() bool
 	// conclude returns the last solve's value, or NaN, and its plan. It adds what else it knows to r.
@@ -41,11 +45,6 @@ type solver interface {
 	warmCopy() solver
 }
 
-// decider is a solver that has a quicker Solve for when only the first action is wanted.
-type decider interface {
-	Decide(ctx context.Context, x graph.State, t int) (sweeps int)
-}
-
 // plainSolver has the methods of a solver with nothing to add.
 type plainSolver struct{}
 
@@ -56,9 +55,16 @@ func (plainSolver) rank([]float64, int)                                   {}
 func (plainSolver) messages(int) map[string][]float64                     { return nil }
 func (plainSolver) warmCopy() solver                                      { return nil }
 
+// unsaved has the methods of a solver whose solve is not kept.
+type unsaved struct{}
+
+func (unsaved) Save() []float64                  { return nil }
+func (unsaved) Load(graph.State, []float64) bool { return false }
+
 type vbpSolver struct {
 	*vbp.Solver
 	plainSolver
+	graph    *graph.Graph
 	settings *infer.Settings
 }
 
@@ -66,25 +72,19 @@ func newVBP(g *graph.Graph, s *infer.Settings) solver {
 	if chain := vbp.NewChain(g, s); chain != nil {
 		return chainSolver{Chain: chain}
 	}
-	return vbpSolver{Solver: vbp.New(g, s), settings: s}
+	return vbpSolver{Solver: vbp.New(g, s), graph: g, settings: s}
 }
 
-// vbpOptions asks for larger clusters than the other methods have, since their size is most of the messages' accuracy.
-func vbpOptions(m *mdp.Factored, s *infer.Settings) graph.Options {
-	const (
-		stepEntries = 70_000                // at which a decision takes a few milliseconds
-		entryTime   = 600 * time.Nanosecond // what one cluster's table takes to make and to solve, with room to spare
-	)
-	o := graph.For(s)
-	if o.Reachable, o.StepEntries = !spread(m), stepEntries; s.Method == infer.VBP { // method auto has found it too large
-		o.ChainEntries = int(cmp.Or(s.TimeLimit, infer.DefaultTimeLimit) / entryTime)
-	}
-	return o
+func (v vbpSolver) isExact() bool { return v.graph.IsChain() }
+
+func (v vbpSolver) decide(ctx context.Context, x graph.State, t, _ int) int {
+	return v.Decide(ctx, x, t)
 }
 
-func (v vbpSolver) isExact() bool { return v.IsChain() }
-
-func (v vbpSolver) warmCopy() solver { return vbpSolver{Solver: v.Clone(), settings: v.settings} }
+func (v vbpSolver) warmCopy() solver {
+	v.Solver = v.Clone()
+	return v
+}
 
 func (v vbpSolver) messages(k int) map[string][]float64 {
 	return map[string][]float64{tableForward: v.Forward(k), tableBackward: v.Backward(k)}
@@ -107,6 +107,11 @@ func (v vbpSolver) conclude(ctx context.Context, r *infer.Result) (float64, []in
 type chainSolver struct {
 	*vbp.Chain
 	plainSolver
+	unsaved
+}
+
+func (c chainSolver) decide(ctx context.Context, x graph.State, t, _ int) int {
+	return c.Decide(ctx, x, t)
 }
 
 func (chainSolver) isExact() bool         { return true }
@@ -125,10 +130,21 @@ type concaveSolver struct {
 	*concave.Solver
 	plainSolver
 	byFluents bool // a share of an option says nothing of which others go with it
+	proves    bool // it has the job's own discount
 }
 
 func newConcave(g *graph.Graph, s *infer.Settings) solver {
-	return concaveSolver{Solver: concave.New(g, s), byFluents: g.Blocks != nil}
+	proves := g.Discount(s) == s.Discount
+	if !proves { // the window stays as it is, and the bound is left to the prover
+		own := *s
+		own.Lookahead, own.Discount, own.Progress = g.Window(s, 0), g.Discount(s), nil
+		s = &own
+	}
+	return concaveSolver{Solver: concave.New(g, s), byFluents: g.Blocks != nil, proves: proves}
+}
+
+func (c concaveSolver) decide(ctx context.Context, x graph.State, t, affordable int) int {
+	return c.Decide(ctx, x, t, max(1, affordable))
 }
 
 func acceptConcave(s *infer.Settings) error {
@@ -156,7 +172,9 @@ func (c concaveSolver) rank(q []float64, sweeps int) {
 
 // conclude makes the bound the value. That covers the whole horizon, so it needs no extrapolating.
 func (c concaveSolver) conclude(_ context.Context, r *infer.Result) (float64, []int) {
-	tighten(r, c.Upper())
+	if c.proves {
+		tighten(r, c.Upper())
+	}
 	r.Value = r.Upper
 	return math.NaN(), nil
 }
@@ -164,6 +182,12 @@ func (c concaveSolver) conclude(_ context.Context, r *infer.Result) (float64, []
 type forwardSolver struct {
 	*forward.Solver
 	plainSolver
+	unsaved
+}
+
+func (f forwardSolver) decide(ctx context.Context, x graph.State, t, _ int) int {
+	passes, _ := f.Solve(ctx, x, t)
+	return passes
 }
 
 func newForward(g *graph.Graph, s *infer.Settings) solver {

@@ -18,6 +18,8 @@ type tally struct {
 	crowded bool // the actions are too many for a table by step, so only the first step's are kept
 }
 
+func newTally(m *mdp.Factored) *tally { return &tally{model: m, numbers: map[string]int{}} }
+
 func (c *tally) add(t int, state mdp.State, action mdp.Action) {
 	const mostSteps, mostActions = 1000, 1024
 	if t >= mostSteps {

@@ -15,10 +15,11 @@ import (
 
 // These trade the time that a trial takes from learning against the chance of a wrong choice.
 const (
-	firstHeat     = 8   // episodes before any entrant may be dropped
-	fairSample    = 24  // episodes before they are taken to show that nothing differs
-	trialEpisodes = 100 // the most for each entrant
-	clearly       = 2.5 // the standard errors by which an entrant must trail to be dropped early
+	firstHeat     = 8      // episodes before any entrant may be dropped
+	fairSample    = 24     // episodes before they are taken to show that nothing differs
+	trialEpisodes = 100    // the most for each entrant, as a rule
+	longestTrial  = 20_000 // and where a rare reward could reverse the result
+	clearly       = 2.5    // the standard errors by which an entrant must trail to be dropped early
 	// visibly is the standard errors by which an entrant must lead one listed before it, to be chosen. The trial gives a
 	// decision no time to think, which understates the planners that come first.
 	visibly = 1.0
@@ -120,21 +121,40 @@ func meanAndStderr(x []float64) (mean, stderr float64) {
 
 // trial plays the entrants side by side, drops those that fall clearly behind, and returns the best, or nil if none
 // has a policy. It is a race with common random numbers (Maron and Moore, 1994).
+//
+// A planner knows of rare rewards that a few episodes are likely to miss, and then it seems to pay for nothing. So while it trails
+// one listed after it by no more than those could make up, the race goes on.
 func trial(ctx context.Context, entrants []*entrant) *entrant {
 	running := slices.Clone(entrants)
-	for episodes := 1; episodes <= trialEpisodes && len(running) > 1 && ctx.Err() == nil; episodes++ {
+	for episodes := 1; episodes <= longestTrial && len(running) > 1 && ctx.Err() == nil; episodes++ {
+		if episodes > trialEpisodes {
+			episodes += episodes / firstHeat
+		}
 		for _, e := range running {
 			e.play(ctx, episodes)
 		}
 		running = slices.DeleteFunc(running, func(e *entrant) bool { return e.draft == nil })
-		if episodes%firstHeat == 0 {
-			best := leader(running)
-			running = slices.DeleteFunc(running, func(e *entrant) bool {
-				return leads(best.totals(), e.totals(), clearly) || e != best && alike(best.totals(), e.totals(), fairSample)
-			})
+		if episodes%firstHeat != 0 && episodes < trialEpisodes {
+			continue
 		}
+		best := leader(running)
+		hopeful := slices.DeleteFunc(slices.Clone(running[:max(0, slices.Index(running, best))]), func(e *entrant) bool { return !e.mayCatch(best) })
+		if episodes >= trialEpisodes && len(hopeful) == 0 {
+			return best
+		}
+		running = slices.DeleteFunc(running, func(e *entrant) bool {
+			return leads(best.totals(), e.totals(), clearly) && !slices.Contains(hopeful, e) || e != best && alike(best.totals(), e.totals(), fairSample)
+		})
 	}
 	return leader(running)
+}
+
+// mayCatch reports whether rewards that neither has met could make up the other's lead. An event that n episodes all missed may
+// still have a chance of 3/n.
+func (e *entrant) mayCatch(other *entrant) bool {
+	const missed = 3
+	n, stakes := min(len(e.totals()), len(other.totals())), e.played.stakes
+	return (e.played.gambled || other.played.gambled) && floats.Sum(other.totals()[:n])-floats.Sum(e.totals()[:n]) < missed*(stakes.Size-stakes.Fixed)
 }
 
 // alike reports whether two entrants have earned the same in every episode, and have played enough.

@@ -114,8 +114,7 @@ func (p *prover) relax(ctx context.Context) {
 		p.settings.Report(now)
 	}
 	dual := concave.New(p.graph, s)
-	x, _ := p.graph.Encode(p.model.Initial())
-	dual.Solve(ctx, x, 0)
+	dual.Solve(ctx, initial(p.graph), 0)
 	p.upper, p.relaxing, p.relaxed = min(p.upper, dual.Upper()), ctx.Err() != nil, true
 }
 
@@ -128,13 +127,6 @@ func (p *prover) compile(ctx context.Context) bool {
 	p.graph, err = graph.Compile(ctx, p.model, options)
 	p.relaxing = err == nil || interrupted(err)
 	return err == nil
-}
-
-// prove gives the result every upper bound that there is time for.
-func (sol *solution) prove(ctx context.Context, g *graph.Graph) {
-	ctx, cancel := meter.Portion(ctx, boundShare)
-	defer cancel()
-	tighten(sol.result, newProver(sol.model, sol.settings, g).advance(ctx))
 }
 
 // tighten lowers r's upper bound to a proven one, if that says more.

@@ -147,13 +147,23 @@ func (s *Solver) Bytes() int64 {
 // reports its progress to the settings. Converged means that the bound is as low as this method takes it, which is near
 // the relaxation's optimum and may be well above the model's.
 func (s *Solver) Solve(ctx context.Context, x graph.State, t int) (iterations int, stop infer.Stop) {
+	return s.solve(ctx, x, t, fullLength, meter.Clock(ctx))
+}
+
+// Decide is Solve, but it cools over so many iterations whatever the clock says, so that its answer repeats.
+func (s *Solver) Decide(ctx context.Context, x graph.State, t, most int) (iterations int) {
+	iterations, _ = s.solve(ctx, x, t, min(most, fullLength), func() float64 { return 0 })
+	return iterations
+}
+
+func (s *Solver) solve(ctx context.Context, x graph.State, t, most int, elapsed func() float64) (iterations int, stop infer.Stop) {
 	if !s.moveTo(ctx, x, t) || !s.prove(ctx) {
 		return 0, infer.Interrupted(ctx)
 	}
-	if chain := len(s.graph.Step.Factors) <= 1 && !s.graph.Relaxed && s.graph.Blocks == nil; s.Steps() == 0 || chain && s.temperature == 0 {
+	if s.Steps() == 0 || s.graph.IsChain() && !s.graph.Relaxed && s.temperature == 0 {
 		return 1, infer.Converged // that pass was dynamic programming
 	}
-	limit, elapsed := min(cmp.Or(s.settings.MaxIterations, fullLength), fullLength), meter.Clock(ctx)
+	limit := min(cmp.Or(s.settings.MaxIterations, most), most)
 	for iterations = 1; iterations < limit; iterations++ {
 		s.schedule(iterations, max(float64(iterations)/float64(limit), elapsed()))
 		if !s.backward(ctx) || !s.forward(ctx) || !s.prove(ctx) {
@@ -228,6 +238,26 @@ func (s *Solver) atStart(b bound) float64 {
 func (s *Solver) ActionValues(t int, x graph.State, dst []float64) {
 	next := s.window[min(max(t-s.t, 0)+1, s.Steps())].proven.value
 	s.graph.ActionValues(dst, x, next, s.reduction, s.settings.Discount)
+}
+
+// Save returns all that ActionValues needs.
+func (s *Solver) Save() (saved []float64) {
+	for _, at := range s.window {
+		saved = append(saved, at.proven.value...)
+	}
+	return saved
+}
+
+// Load takes up what Save returned after a solve at step 0, and reports whether it fits.
+func (s *Solver) Load(_ graph.State, saved []float64) bool {
+	steps, values := s.graph.Window(s.settings, 0), s.graph.Values
+	if len(saved) != (steps+1)*values {
+		return false
+	}
+	for k := range steps + 1 {
+		s.window = append(s.window, &step{proven: bound{value: saved[k*values:][:values]}})
+	}
+	return true
 }
 
 // Marginals returns the relaxation's distribution of each variable, k steps into the window. k may be Steps.

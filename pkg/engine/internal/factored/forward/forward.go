@@ -27,7 +27,7 @@ import (
 type Solver struct {
 	graph              *graph.Graph
 	settings           *infer.Settings
-	lambda             float64
+	lambda, discount   float64
 	openLoop           bool // the policy is a plan, which cannot draw again where its action is barred
 	decision, terminal []table
 	cost               []float64 // by action; 0 where it is never allowed
@@ -53,7 +53,7 @@ type step struct {
 func New(g *graph.Graph, s *infer.Settings) *Solver {
 	lambda := workingLambda(s.Lambda, g.Unit)
 	solver := &Solver{
-		graph: g, settings: s, lambda: lambda, openLoop: s.Inference == infer.MMAP,
+		graph: g, settings: s, lambda: lambda, discount: g.Discount(s), openLoop: s.Inference == infer.MMAP,
 		decision: newTables(&g.Step, lambda), terminal: newTables(&g.Final, lambda), first: vector(g.Actions), work: newWorkspace(g),
 	}
 	solver.scale = 2 * float64(g.Window(s, 0)+1) * max(g.Span(), g.Unit)

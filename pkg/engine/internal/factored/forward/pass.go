@@ -90,7 +90,7 @@ func (s *Solver) evaluate(ctx context.Context) (estimate, bool) {
 		}
 		at.worth = sum
 		total.objective += discount * sum
-		discount *= s.settings.Discount
+		discount *= s.discount
 	}
 	return total, true
 }
@@ -120,7 +120,7 @@ func (s *Solver) differentiate(ctx context.Context) bool {
 			s.leafGains(&tables[i], k)
 			s.pullBack(&tables[i], at)
 		}
-		floats.ScaleTo(w.adjoint, s.settings.Discount, w.earlier)
+		floats.ScaleTo(w.adjoint, s.discount, w.earlier)
 	}
 	return true
 }

@@ -9,6 +9,16 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 )
 
+// Merging says into what variables are merged.
+type Merging int
+
+// The kinds of merging, in the order in which they are tried.
+const (
+	OneCluster Merging = iota
+	SomeClusters
+	Unmerged
+)
+
 // By default clusters grow until a step's tables are defaultGrowth times their size, within defaultEntries.
 // A model that fits in that as one cluster becomes one. More buys accuracy with the time of each sweep.
 const (
@@ -27,7 +37,7 @@ const closeCoupling = 0.45
 
 // cluster returns the graph with the clusters that the options ask for, which may be g itself. If ctx ends first, it is.
 func (c *compiler) cluster(ctx context.Context, g *Graph) *Graph {
-	if c.untied || len(g.Variables) == 0 || c.options.ClusterSize == 1 {
+	if c.untied || len(g.Variables) == 0 || c.options.ClusterSize == 1 || c.options.Merging == Unmerged {
 		return g
 	}
 	var r *reach
@@ -41,8 +51,11 @@ func (c *compiler) cluster(ctx context.Context, g *Graph) *Graph {
 			singles[j] = r.alone(ctx, j)
 		}
 	}
-	if chain := c.chain(ctx, g, r, singles); chain != nil {
-		return chain
+	if c.options.Merging == OneCluster {
+		if chain := c.chain(ctx, g, r, singles); chain != nil {
+			chain.Merging = OneCluster
+			return chain
+		}
 	}
 	entries, least := float64(g.Entries()+g.Final.Total.Outcomes), 0.0
 	maxSize, most := float64(c.options.ClusterSize), float64(c.capacity())
@@ -59,7 +72,10 @@ func (c *compiler) cluster(ctx context.Context, g *Graph) *Graph {
 		for merged := true; merged && ctx.Err() == nil; {
 			merged = m.round(ctx, least)
 		}
-		if merged := c.rebuild(ctx, g, m.result(), overshoot*max(most, entries)); merged != nil {
+		if merged := c.rebuild(ctx, g, m.result(), overshoot*max(most, entries)); merged == g {
+			break
+		} else if merged != nil {
+			merged.Merging = SomeClusters
 			return merged
 		} else if most <= entries {
 			break

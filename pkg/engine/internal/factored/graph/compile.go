@@ -26,6 +26,8 @@ type Options struct {
 	// ClusterSize is the most joint values of a cluster. At 1 only one-hot groups, and variables that
 	// share noise or a reward on their next values, are merged. At 0 merging goes on while it is cheap.
 	ClusterSize int
+	// Merging is the furthest that clustering may go.
+	Merging Merging
 	// Reachable lets clustering leave out the joint values that cannot follow from Start.
 	Reachable bool
 	// StepEntries, at a ClusterSize of 0, lets closely coupled variables merge until a step's tables are this large.
@@ -140,7 +142,7 @@ func (c *compiler) capacity() int {
 // build makes the graph whose variables are the given clusters, with at most so many entries.
 func (c *compiler) build(ctx context.Context, clusters []Variable, entries int) (*Graph, error) {
 	c.room, c.relaxed = entries, c.untied
-	g := &Graph{model: c.model}
+	g := &Graph{model: c.model, Merging: Unmerged}
 	if err := c.setVariables(g, clusters); err != nil {
 		return nil, err
 	}

@@ -16,6 +16,9 @@
 package graph
 
 import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
@@ -47,6 +50,9 @@ type Graph struct {
 
 	// Relaxed marks a graph that only bounds its model from above. See [Options.Relax].
 	Relaxed bool
+
+	// Merging is how far clustering went, which can depend on its time. Given as an option, it makes the same graph again.
+	Merging Merging
 
 	model   *mdp.Factored
 	actions []structure.Class
@@ -158,6 +164,20 @@ func (f *Factor) Literals(leaf int) []int32 { return f.Path[f.PathStart[leaf]:f.
 
 // Model returns what the graph was compiled from.
 func (g *Graph) Model() *mdp.Factored { return g.model }
+
+// IsChain reports whether the graph has no loops. One backward pass is then right in every state.
+func (g *Graph) IsChain() bool { return len(g.Step.Factors) <= 1 && g.Blocks == nil }
+
+// Fingerprint is all but certain to differ between graphs whose vectors are laid out differently.
+func (g *Graph) Fingerprint() uint32 {
+	hash := crc32.NewIEEE()
+	for _, f := range slices.Concat(g.Step.Factors, g.Final.Factors) {
+		for _, part := range [][]int32{f.Value, f.Special, f.Class, f.Start, f.Next} {
+			_ = binary.Write(hash, binary.LittleEndian, part) // a hash takes everything
+		}
+	}
+	return hash.Sum32()
+}
 
 // Entries counts the numbers in one step's tables.
 func (g *Graph) Entries() int { return g.Step.Total.Outcomes }

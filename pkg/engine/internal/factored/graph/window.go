@@ -38,6 +38,21 @@ func (g *Graph) Window(s *infer.Settings, t int) int {
 	return max(min(steps, max(int(room)/(g.Step.Total.Leaves+g.Step.Total.Slots+g.Actions), 1)), 0)
 }
 
+// Discount returns the discount with which to choose actions. Where a window ends before the horizon it moves on with each
+// decision, so with no discount a reward that could wait would wait for ever. A little impatience breaks that tie: next to
+// none on a chain, whose values are exact, and otherwise enough for an iteration to notice.
+func (g *Graph) Discount(s *infer.Settings) float64 {
+	const faint, slight, mostLost = 1e-9, 1e-3, 0.1 // the last is over a whole window
+	switch traits, steps := s.Inference.Traits(), g.Window(s, 0); {
+	case s.Discount < 1 || steps == s.Horizon || traits.Soft || traits.BestOutcome:
+		return s.Discount
+	case g.IsChain():
+		return 1 - faint
+	default:
+		return 1 - min(slight, mostLost/float64(steps))
+	}
+}
+
 // StepSize counts the numbers that a solver reads in a pass over one step.
 func (g *Graph) StepSize() int { return g.Entries() + g.Step.Total.Slots + g.Actions }
 

@@ -15,7 +15,7 @@ import (
 // window counts as the nearest one inside.
 func (s *Solver) ActionValues(t int, x graph.State, dst []float64) {
 	next := s.window[min(max(t-s.t, 0)+1, s.Steps())].b
-	s.graph.ActionValues(dst, x, next, s.reduction(), s.settings.Discount)
+	s.graph.ActionValues(dst, x, next, s.reduction(), s.discount)
 }
 
 // ActionMarginals returns the belief in each action k steps into the window. At the first step, whose state is

@@ -11,9 +11,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/graph"
 )
 
-// impatience stands in for a discount of 1 where there is no horizon. Putting a reward off would otherwise tie with taking it.
-const impatience = 1 - 1e-9
-
 // Chain is the limit of the messages as λ and ε go to 0, for the expected return on one cluster: backward induction, and then the
 // policy's marginals. It holds values, not their exponentials, so a huge penalty does not blur the small rewards beside it.
 // It may be shared as a [Solver] may.
@@ -36,14 +33,11 @@ type Chain struct {
 
 // NewChain returns nil unless the objective is the expected return and the graph is one table.
 func NewChain(g *graph.Graph, s *infer.Settings) *Chain {
-	if s.Inference != infer.Planning || s.Lambda != 0 || !isChain(g) || len(g.Variables) != 1 || g.Step.Factors[0].First != nil {
+	if s.Inference != infer.Planning || s.Lambda != 0 || !g.IsChain() || len(g.Variables) != 1 || g.Step.Factors[0].First != nil {
 		return nil
 	}
 	f := &g.Step.Factors[0]
-	c := &Chain{graph: g, settings: s, factor: f, discount: s.Discount, cheapest: slices.Repeat([]int{-1}, f.Classes), rows: slices.Clone(f.Mean)}
-	if s.Horizon == infer.Infinite {
-		c.discount = min(c.discount, impatience)
-	}
+	c := &Chain{graph: g, settings: s, factor: f, discount: g.Discount(s), cheapest: slices.Repeat([]int{-1}, f.Classes), rows: slices.Clone(f.Mean)}
 	f.EachAction(g.Actions, func(a int, class int32) {
 		if best := c.cheapest[class]; best < 0 || g.Cost[a] > g.Cost[best] {
 			c.cheapest[class] = a

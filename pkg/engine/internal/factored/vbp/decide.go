@@ -29,7 +29,12 @@ const (
 // Decide is Solve for a caller that wants only the action at step t. It stops once more sweeps are unlikely to change
 // that, and returns how many it made.
 func (s *Solver) Decide(ctx context.Context, x graph.State, t int) (sweeps int) {
-	if s.moveTo(x, t); !s.warm || s.soft {
+	if s.moveTo(x, t); s.warm && s.cloned {
+		if _, finished := s.backward(ctx, s.Steps()); !finished {
+			return 0
+		}
+	}
+	if s.cloned = false; !s.warm || s.soft {
 		return s.converge(ctx)
 	}
 	began := time.Now()

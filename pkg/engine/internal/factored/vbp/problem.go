@@ -80,6 +80,7 @@ type problem struct {
 	last      *level    // the rewards at the last of them
 	hot, cold float64   // ε at the start and at the end of annealing, as it would be at the last level
 	damping   float64
+	discount  float64 // see [graph.Graph.Discount]
 	tolerance float64
 	hard      bool // max-product
 	soft      bool // the policy is random
@@ -90,7 +91,7 @@ type problem struct {
 
 func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 	traits := s.Inference.Traits()
-	p := &problem{graph: g, settings: s, hot: 1, cold: 1, damping: s.Damping, hard: traits.BestOutcome, soft: traits.Soft, logWeight: g.LogWeight}
+	p := &problem{graph: g, settings: s, hot: 1, cold: 1, damping: s.Damping, discount: g.Discount(s), hard: traits.BestOutcome, soft: traits.Soft, logWeight: g.LogWeight}
 	if !p.soft {
 		p.logWeight = vector(g.Actions)
 	}
@@ -100,10 +101,10 @@ func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 		lambdas[0] = limitScale / max(g.Unit, s.Temperature)
 		p.hot, p.cold = lambdas[0]*s.Temperature, lambdas[0]*s.Temperature
 	case p.soft || p.hard: // plain belief propagation
-	case s.Lambda != 0 || p.IsChain(): // on a chain any more λ would only add optimism
+	case s.Lambda != 0 || g.IsChain(): // on a chain any more λ would only add optimism
 		lambdas[0] = max(s.Lambda, limitScale/g.Unit)
 		p.hot = min(1, lambdas[0]*g.Unit/faintScale)
-		if p.cold = p.hot * s.Epsilon; p.IsChain() {
+		if p.cold = p.hot * s.Epsilon; g.IsChain() {
 			p.cold *= chainEpsilon
 		}
 	default:
@@ -115,7 +116,7 @@ func newProblem(g *graph.Graph, s *infer.Settings) *problem {
 		last := innerScales[len(innerScales)-1]
 		p.hot, p.cold = last*max(startTemperature, temperature), last*temperature
 	}
-	if p.IsChain() {
+	if g.IsChain() {
 		p.hot, p.damping = p.cold, 1
 	}
 
@@ -138,11 +139,6 @@ func (p *problem) newLevel(lambda float64) *level {
 	}
 	return &level{lambda, graph.Penalised(g.Cost, lambda, penalty), newTables(&g.Step, reward), newTables(&g.Final, g.Final.Rewards(lambda, penalty))}
 }
-
-// IsChain reports whether the graph has no loops. One backward pass is then right in every state.
-func (p *problem) IsChain() bool { return isChain(p.graph) }
-
-func isChain(g *graph.Graph) bool { return len(g.Step.Factors) <= 1 && g.Blocks == nil }
 
 // InnerLambda returns the λ that the messages use when the settings ask for the expected return, and
 // otherwise nil.

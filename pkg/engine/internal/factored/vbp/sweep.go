@@ -78,8 +78,8 @@ func (s *Solver) forward(ctx context.Context, steps int) bool {
 			}
 			subtractMax(g)
 		}
-		if discount := s.settings.Discount; discount < 1 { // so that g b is the belief that this step sends on
-			floats.AddScaled(after.g, discount-1, after.b)
+		if s.discount < 1 { // so that g b is the belief that this step sends on
+			floats.AddScaled(after.g, s.discount-1, after.b)
 		}
 	}
 	return true
@@ -98,7 +98,7 @@ func (s *Solver) prepare(k int) {
 	for j := range s.graph.Variables {
 		subtractMax(s.graph.Variables[j].Of(w.next))
 	}
-	floats.Scale(s.settings.Discount, w.next)
+	floats.Scale(s.discount, w.next)
 	vec.Exp(w.growth, w.next)
 }
 

@@ -58,6 +58,7 @@ type Solver struct {
 	start   graph.State
 	epsilon float64
 	warm    bool    // every step has been swept
+	cloned  bool    // and its first decision has yet to make the carries
 	saved   int     // see renewAllowance
 	recent  float64 // the value at some earlier sweep of this solve, or NaN
 	work    *workspace
@@ -82,10 +83,42 @@ func New(g *graph.Graph, s *infer.Settings) *Solver {
 	return &Solver{problem: p, level: p.last, recent: math.NaN(), work: p.newWorkspace()}
 }
 
-// Clone returns a solver that starts from the same messages and then goes its own way.
+// Save returns the messages, without what a backward pass makes of them.
+func (s *Solver) Save() []float64 {
+	saved := []float64{s.lambda, s.epsilon}
+	for _, m := range s.window {
+		for _, message := range m.all() {
+			saved = append(saved, message...)
+		}
+	}
+	return saved
+}
+
+// Load takes up what Save returned after a solve from x at step 0, and reports whether it fits.
+func (s *Solver) Load(x graph.State, saved []float64) bool {
+	if s.moveTo(x, 0); len(saved) < 2 {
+		return false
+	}
+	rest := saved[2:]
+	for _, m := range s.window {
+		for _, message := range m.all() {
+			if len(rest) < len(message) {
+				return false
+			}
+			rest = rest[copy(message, rest):]
+		}
+	}
+	if saved[0] != s.lambda {
+		s.level = s.newLevel(saved[0])
+	}
+	s.epsilon, s.warm = saved[1], true
+	return len(rest) == 0
+}
+
+// Clone returns a solver that starts from what Save would keep, and then goes its own way.
 func (s *Solver) Clone() *Solver {
 	c := *s
-	c.window, c.start, c.work = make([]*messages, len(s.window)), slices.Clone(s.start), s.newWorkspace()
+	c.window, c.start, c.work, c.cloned = make([]*messages, len(s.window)), slices.Clone(s.start), s.newWorkspace(), true
 	for k, m := range s.window {
 		c.window[k] = s.newMessages(k == s.Steps())
 		c.window[k].copyFrom(m)
@@ -114,11 +147,9 @@ func (s *Solver) moveTo(x graph.State, t int) {
 	s.window, s.warm = window, s.warm && kept
 	if !s.warm {
 		for _, m := range s.window {
-			clear(m.u)
-			clear(m.n)
-			clear(m.b)
-			clear(m.g)
-			clear(m.network)
+			for _, message := range m.all() {
+				clear(message)
+			}
 		}
 	}
 	s.t, s.start, s.recent = t, append(s.start[:0], x...), math.NaN()
@@ -137,12 +168,12 @@ func (p *problem) newMessages(final bool) *messages {
 	}
 }
 
+func (m *messages) all() [5][]float64 { return [...][]float64{m.u, m.n, m.b, m.g, m.network} }
+
 func (m *messages) copyFrom(o *messages) {
-	copy(m.u, o.u)
-	copy(m.n, o.n)
-	copy(m.b, o.b)
-	copy(m.g, o.g)
-	copy(m.network, o.network)
+	for i, message := range o.all() {
+		copy(m.all()[i], message)
+	}
 	copy(m.carry, o.carry)
 	copy(m.linear, o.linear)
 }

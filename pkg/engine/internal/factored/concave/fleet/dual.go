@@ -31,6 +31,7 @@ type dual struct {
 	start    []float64 // by state
 	reached  []bool
 	head     int
+	sweeps   int     // the most that a proof spends on the tail; the first only checks it
 	rest     float64 // the discounted length of the tail, or 0
 	unit     float64 // see [tables.stake]
 
@@ -42,7 +43,7 @@ type dual struct {
 }
 
 func newDual(t *tables, s *infer.Settings, start []float64, head int) *dual {
-	d := &dual{tables: t, settings: s, start: start, reached: t.reach(start), head: head}
+	d := &dual{tables: t, settings: s, start: start, reached: t.reach(start), head: head, sweeps: proofSweeps}
 	switch {
 	case s.Criterion == infer.Average:
 		d.rest = endlessSteps
@@ -170,7 +171,7 @@ func (d *dual) prove(ctx context.Context, prices []float64) *Policy {
 		if s.Horizon == infer.Infinite && s.Criterion != infer.Average && discount == 1 {
 			discount = 1 - 1/d.rest
 		}
-		gain := d.iterate(iterating, d.hard, nil, prices, discount, 0, accuracy*d.unit, proofSweeps) + rounding*floats.Norm(d.v, 1)
+		gain := d.iterate(iterating, d.hard, nil, prices, discount, 0, accuracy*d.unit, d.sweeps) + rounding*floats.Norm(d.v, 1)
 		switch {
 		case s.Criterion == infer.Average:
 			p.Upper = gain
@@ -184,7 +185,7 @@ func (d *dual) prove(ctx context.Context, prices []float64) *Policy {
 			beyond = math.Inf(1)
 		}
 		copy(d.next, d.hard)
-		p.tail = slices.Clone(d.ahead(d.hard))
+		p.Tail, p.tail = slices.Clone(d.hard), slices.Clone(d.ahead(d.hard))
 	}
 	p.ahead = make([][]float64, d.head)
 	for k := d.head - 1; k >= 0 && ctx.Err() == nil; k-- {

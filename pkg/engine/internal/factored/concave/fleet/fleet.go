@@ -71,8 +71,9 @@ func Solve(ctx context.Context, g *graph.Graph, s *infer.Settings, start []float
 	return p, iterations, stop
 }
 
-// Restore returns the policy of prices that Solve found, or nil if they do not fit the graph or ctx ends first.
-func Restore(ctx context.Context, g *graph.Graph, s *infer.Settings, start, prices []float64) *Policy {
+// Restore returns the policy of prices that Solve found, or nil if they do not fit the graph or ctx ends first. Given that
+// policy's Tail it is the very same. Otherwise it iterates for a new one.
+func Restore(ctx context.Context, g *graph.Graph, s *infer.Settings, start, prices, tail []float64) *Policy {
 	t, head := newTables(g), 0
 	if s.Horizon != infer.Infinite && t.width() == 0 {
 		head = t.headLength(s)
@@ -84,6 +85,8 @@ func Restore(ctx context.Context, g *graph.Graph, s *infer.Settings, start, pric
 	d := newDual(t, s, t.startMass(start), head)
 	if len(prices) != len(d.weights) {
 		return nil
+	} else if len(tail) == len(d.hard) {
+		d.hard, d.sweeps = slices.Clone(tail), 1
 	}
 	return d.begin(ctx, prices)
 }

@@ -11,6 +11,7 @@ import (
 type Policy struct {
 	Upper  float64   // the bound that the prices prove; +Inf for a total with neither a horizon nor a discount
 	Prices []float64 // by step, then by season, then by limit
+	Tail   []float64 // by state: the relative values after the steps that have prices of their own, or nil
 
 	graph    *graph.Graph
 	settings *infer.Settings

@@ -53,3 +53,18 @@ func (d *Draft) Build(tb testing.TB) *mdp.Factored {
 	}
 	return m
 }
+
+// Errand pays once, for the last of three steps that can each wait, and less while a lamp flickers on. It also returns a state
+// before each step. Action 1 takes that.
+func Errand(tb testing.TB) (*mdp.Factored, []mdp.State) {
+	tb.Helper()
+	d := NewDraft(1)
+	taken := []expr.ID{d.Const(1), d.Variable(2, 0), d.Variable(2, 0), d.Variable(2, 0)}
+	lamp, step := d.Variable(2, 0), d.Control(2, 0)
+	for j, own := range taken[1:] {
+		d.Model.Variables[j].Next = d.Coin(d.Add(own, d.Mul(d.Complement(own), taken[j], step)))
+	}
+	d.Model.Variables[3].Next = d.Coin(d.Const(0.5))
+	d.Model.Rewards = []expr.ID{d.Mul(taken[2], d.Complement(taken[3]), step), d.Mul(d.Const(-0.01), lamp)}
+	return d.Build(tb), []mdp.State{{0, 0, 0, 0}, {1, 0, 0, 1}, {1, 1, 0, 0}}
+}
