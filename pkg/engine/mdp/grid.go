@@ -1,6 +1,7 @@
 package mdp
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -67,7 +68,7 @@ func Span(lo, hi int) []int32 {
 }
 
 // Union returns the axes that are in any of the lists, ascending.
-func Union(lists ...[]int32) []int32 {
+func Union[T cmp.Ordered](lists ...[]T) []T {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)

@@ -19,7 +19,6 @@ type candidate struct {
 	prior   float64
 
 	worth, stderr float64 // after the race
-	rollouts      int
 }
 
 func newCandidate(changes []mdp.Change, prior float32) candidate {

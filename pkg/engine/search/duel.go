@@ -67,7 +67,7 @@ func meanAndError(x []float64) (mean, stderr float64) {
 // overrule puts no-op first, with the returns that it had. The others keep their distances from the network's
 // favourite, which gained so much on it.
 func (d *decision) overrule(returns []float64, gain float64) {
-	idle := candidate{rollouts: len(returns)}
+	var idle candidate
 	idle.worth, idle.stderr = meanAndError(returns)
 	shift := idle.worth + gain - slices.MaxFunc(d.candidates, byWorth).worth
 	d.candidates = slices.DeleteFunc(d.candidates, func(c candidate) bool { return len(c.changes) == 0 })

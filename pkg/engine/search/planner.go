@@ -166,8 +166,7 @@ type Weighed struct {
 	Worth float64
 	// Stderr is the standard error that the luck of the rollouts leaves in Worth. It does not cover the network's
 	// error, and is NaN with fewer than two rollouts.
-	Stderr   float64
-	Rollouts int
+	Stderr float64
 }
 
 // Weigh is Act, but returns every action that it considered, the chosen one first and the rest by falling worth.
@@ -196,7 +195,7 @@ func (p *Planner) Weigh(ctx context.Context, state mdp.State, t int, b Budget) (
 	}
 	weighed, unit := make([]Weighed, len(candidates)), p.circuit.Unit()
 	for i, c := range candidates {
-		weighed[i] = Weighed{p.model.Action(c.changes), p.paid(c.worth, left), unit * c.stderr, c.rollouts}
+		weighed[i] = Weighed{p.model.Action(c.changes), p.paid(c.worth, left), unit * c.stderr}
 	}
 	return weighed, nil
 }

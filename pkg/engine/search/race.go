@@ -50,7 +50,7 @@ func (t *tally) stderr(i, j int) float64 {
 
 // record gives a candidate its results so far.
 func (t *tally) record(i int, c *candidate) {
-	c.worth, c.rollouts = c.prior+t.sum[i]/(t.rounds+trust), int(t.rounds)
+	c.worth = c.prior + t.sum[i]/(t.rounds+trust)
 	if t.rounds > 1 {
 		c.stderr = math.Sqrt(max(t.own[i]-t.sum[i]*t.sum[i]/t.rounds, 0) / (t.rounds - 1) / t.rounds)
 	}

@@ -29,7 +29,7 @@ func TestWeighsActionsAtTheirWorthAfterSlicesOfLearning(t *testing.T) {
 		t.Fatal(weighed, err)
 	}
 	for i, want := range []float64{1.2, 0.6} {
-		if w := weighed[i]; int(w.Action[0]) != 1-i || math.Abs(w.Worth-want) > 0.02 || !(w.Stderr < 0.02) || w.Rollouts < 2 {
+		if w := weighed[i]; int(w.Action[0]) != 1-i || math.Abs(w.Worth-want) > 0.02 || !(w.Stderr < 0.02) {
 			t.Errorf("place %d: %+v, want the worth %v", i, w, want)
 		}
 	}

@@ -14,13 +14,6 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// planner chooses actions online. It is safe for concurrent use.
-type planner interface {
-	// act returns an allowed action within d.budget, which is set.
-	act(ctx context.Context, d decision) (mdp.Action, error)
-	bytes() int64
-}
-
 // giveUp returns err, unless that says only that a method ran out of time before it began. A baseline then stands in
 // for an approximation of the best return, and otherwise the result says that there is no policy.
 func (sol *solution) giveUp(ctx context.Context, err error) error {

@@ -33,10 +33,7 @@ func estimateSimulation(m *mdp.Factored, s *infer.Settings) int64 {
 // solve would give up.
 func estimateSolve(m *mdp.Factored, s *infer.Settings) int64 {
 	const outcomeBytes, entryBytes, mostGraph = 64, 160, 1 << 29
-	states, actions, changes := 1.0, 1.0, 1.0
-	for _, v := range m.Variables {
-		states *= float64(v.Values.Count)
-	}
+	states, actions, changes := jointValues(m), 1.0, 1.0
 	for _, c := range m.Controls {
 		actions, changes = actions*float64(c.Values.Count), changes+float64(c.Values.Count-1)
 	}
@@ -49,3 +46,6 @@ func estimateSolve(m *mdp.Factored, s *infer.Settings) int64 {
 	}
 	return int64(min(need, float64(memoryLimit(s))))
 }
+
+// jointValues counts the states, reachable or not.
+func jointValues(m *mdp.Factored) float64 { return m.Axes().Cells(mdp.Span(0, len(m.Variables))) }

@@ -59,7 +59,7 @@ func firstAction(t *testing.T, sol infer.Solution) int {
 func TestScalingTheRewardsScalesTheValueAndKeepsTheAction(t *testing.T) {
 	requests := slices.Clone(approximations[:len(approximations)-1]) // search has a test of its own
 	for i := range requests {
-		requests[i].ClusterSize, requests[i].MaxIterations = 1, 200
+		requests[i].ClusterSize, requests[i].MaxIterations, requests[i].Episodes = 1, 200, 1 // too few to stand in for the value
 	}
 	for _, kind := range infer.Kinds {
 		requests = append(requests, infer.Request{Inference: kind})
@@ -87,7 +87,7 @@ func TestScalingTheRewardsScalesTheValueAndKeepsTheAction(t *testing.T) {
 func TestSearchLearnsAtAnyScale(t *testing.T) {
 	m := random(3, false)
 	truth, actions := brute(m, infer.Request{}), []mdp.Action{{0}, {1}, {2}}
-	for _, scale := range []float64{1e-8, 1, 1e8} {
+	for _, scale := range []float64{1e-8, 1, 1e8, 1e14, 1e25, 1e100} {
 		p, err := search.New(t.Context(), scaled(m, scale), truth.Settings)
 		if err != nil {
 			t.Fatal(err)

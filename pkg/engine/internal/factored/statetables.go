@@ -5,7 +5,6 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/grid"
-	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // mostTabledStates is the joint values of the variables past which an exact solution has no tables by state. Its
@@ -14,9 +13,8 @@ const mostTabledStates = 1 << 20
 
 // stateTables lists the tables of an exact solution that have the variables as their axes.
 func (sol *solution) stateTables() []string {
-	states := sol.model.Axes().Cells(mdp.Span(0, len(sol.model.Variables)))
 	switch {
-	case !sol.result.Exact || sol.settings.Inference.Traits().OpenLoop || states > mostTabledStates:
+	case !sol.result.Exact || sol.settings.Inference.Traits().OpenLoop || jointValues(sol.model) > mostTabledStates:
 		return nil
 	case sol.exact.Whole():
 		return []string{"v", "action", "occupancy"}

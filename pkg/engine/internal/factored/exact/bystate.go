@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
-	"github.com/inferplan/inferplan/pkg/engine/internal/tabular"
 )
 
 // Whole reports whether the solution tells all the variables apart. It leaves out those that cannot affect the reward.
@@ -50,32 +49,4 @@ func (sol *Solution) entries(ctx context.Context, name string, t int) (func(s in
 	}
 	table, err := listed.Table(ctx, name, infer.Selection{T: &t})
 	return func(s int) float64 { return table.Data[s] }, err
-}
-
-// listing is a tabular solution of the same problem.
-type listing struct {
-	infer.Solution
-	modelBytes int64
-}
-
-func (sol *Solution) list(ctx context.Context) (listing, error) {
-	g, err := sol.rebuild(ctx)
-	if err != nil {
-		return listing{}, err
-	}
-	s := forTabular(sol.settings)
-	s.Progress = nil
-	flat, err := newLimits(ctx, s, sol.actions).flatten(ctx, g)
-	if err != nil {
-		return listing{}, err
-	}
-	if s.UsesFeatures() {
-		restored, err := sol.restoreListed(flat)
-		return listing{restored, flat.Bytes()}, err
-	}
-	solved, err := runTabular(ctx, tabular.Solve, flat, s)
-	if err == nil {
-		err = ctx.Err()
-	}
-	return listing{solved, flat.Bytes()}, err
 }

@@ -3,7 +3,6 @@ package exact
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"math"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -110,18 +110,14 @@ func (c *catalogue) candidates(ctx context.Context, g *graph, lo, hi int) (list 
 		g.layout.unpack(g.states.key(s), state)
 		list, err = c.allowed(ctx, state, list)
 	}
-	slices.Sort(list)
-	return slices.Compact(list), err
+	return mdp.Union(list), err
 }
 
 // allowed appends a state's actions to list, and numbers those that are new.
 func (c *catalogue) allowed(ctx context.Context, state mdp.State, list []uint16) ([]uint16, error) {
 	var key []byte
 	if !c.stepper.Actions(state, func(_ mdp.Action, changes []mdp.Change) bool {
-		key = key[:0]
-		for _, change := range changes {
-			key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(change.Control)), uint64(change.Value))
-		}
+		key = structure.AppendKey(key[:0], changes)
 		a, known := c.numbers[string(key)]
 		if !known {
 			a = uint16(c.len())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/inferplan/inferplan/internal/constraint"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -166,9 +167,12 @@ func (e *explorer) deadEnd(s int) error {
 	if e.err != nil || e.ctx.Err() != nil {
 		return e.ctx.Err()
 	}
-	state := e.actions.model.Initial()
-	e.graph.layout.unpack(e.graph.states.key(s), state)
-	return DeadEnd(e.actions.model, state)
+	m := e.actions.model
+	state := m.Initial()
+	if e.graph.layout.unpack(e.graph.states.key(s), state); constraint.NewSolver(m).Find(state, m.Noop()) {
+		return mdp.Invalidf("policy: its action is not allowed in %s", m.Describe(state))
+	}
+	return constraint.DeadEnd(m, state)
 }
 
 // usual is what the first action does in each lane. Most other actions do the same in most lanes.

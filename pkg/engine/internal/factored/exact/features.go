@@ -8,7 +8,6 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
-	"github.com/inferplan/inferplan/pkg/engine/internal/constrained"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -31,23 +30,8 @@ func (g *graph) features(ctx context.Context, actions *catalogue) ([][]float64, 
 	return values, ctx.Err()
 }
 
-// Listed returns the solution of a job that uses features, on the states as they are numbered here.
-func (sol *Solution) Listed(ctx context.Context) (infer.Solution, error) {
-	listed, err := sol.listed.Get(func() (listing, error) { return sol.list(ctx) })
-	return listed.Solution, err
-}
-
 // HasPolicy is false where a job's constraints gave none.
 func (sol *Solution) HasPolicy() bool { return sol.stored != nil || len(sol.settings.Constraints) == 0 }
-
-func (sol *Solution) restoreListed(flat *mdp.Tabular) (infer.Solution, error) {
-	result := *sol.result
-	result.Plan = nil
-	for _, action := range sol.result.Plan {
-		result.Plan = append(result.Plan, mdp.Action{int32(sol.actions.number(action))})
-	}
-	return constrained.Solve.Restore(flat, forTabular(sol.settings), &infer.Snapshot{Result: &result, Floats: sol.stored.Floats, Ints: sol.stored.Ints})
-}
 
 func (sol *Solution) drawListed(ctx context.Context, s int32, t int, rng *rand.Rand) (mdp.Action, error) {
 	listed, err := sol.Listed(ctx)

@@ -27,13 +27,16 @@ func (g *graph) outcomes() float64 {
 }
 
 // flatten lists every outcome of every pair. A state that the horizon left unexpanded ends the episode.
-func (g *graph) flatten(ctx context.Context, actions *catalogue) (*mdp.Tabular, error) {
-	m := actions.model
-	features, err := g.features(ctx, actions)
+func (l *limits) flatten(ctx context.Context, g *graph) (*mdp.Tabular, error) {
+	m, count := l.actions.model, g.outcomes()
+	if err := l.admitFlat(g, count); err != nil {
+		return nil, err
+	}
+	features, err := g.features(ctx, l.actions)
 	if err != nil {
 		return nil, err
 	}
-	states, pairs, outcomes := g.states.len(), len(g.target), int(g.outcomes())
+	states, pairs, outcomes := g.states.len(), len(g.target), int(count)
 	out := &mdp.Stage{
 		First: append(make([]int32, 0, states+1), g.first...), Action: make([]int32, pairs), Reward: append([]float64(nil), g.reward...),
 		Start: make([]int32, 1, pairs+1), Next: huge.Unset[int32](outcomes)[:0], Prob: huge.Unset[float64](outcomes)[:0], Features: features,
@@ -70,5 +73,15 @@ func (g *graph) flatten(ctx context.Context, actions *catalogue) (*mdp.Tabular, 
 	return mdp.NewTabular(mdp.Tabular{
 		States: g.stateLabels(m), Actions: mdp.Labels{Count: max(1, g.actions)},
 		Initial: initial, Terminal: g.terminal, Base: out, Features: m.FeatureNames,
+	})
+}
+
+// stateLabels names g's states for a tabular solver's messages, where their numbers would mean nothing to the user.
+func (g *graph) stateLabels(m *mdp.Factored) mdp.Labels {
+	l, states := g.layout, g.states // not g, which the labels would keep in memory
+	return mdp.Described(states.len(), func(s int) string {
+		state := m.Initial()
+		l.unpack(states.key(s), state)
+		return "(" + m.Describe(state) + ")"
 	})
 }

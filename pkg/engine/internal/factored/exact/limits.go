@@ -95,10 +95,3 @@ func (l *limits) admitFlat(g *graph, outcomes float64) error {
 	}
 	return l.forecast.admitFlat(outcomes)
 }
-
-func (l *limits) flatten(ctx context.Context, g *graph) (*mdp.Tabular, error) {
-	if err := l.admitFlat(g, g.outcomes()); err != nil {
-		return nil, err
-	}
-	return g.flatten(ctx, l.actions)
-}

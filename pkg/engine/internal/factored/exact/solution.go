@@ -35,19 +35,17 @@ type Solution struct {
 	values  []float64 // for a soft policy, by kept step: V after it
 	q       []float64 // by action, at the start
 
-	stored    *infer.Snapshot // of the replanner for MMAP, or of the listing for a job that uses features
-	flatBytes int64
-	listed    lazy.Value[listing] // for the tables by state
+	stored *infer.Snapshot // of the listing, for MMAP or a job that uses features
+	listed lazy.Value[listing]
 
 	valued     lazy.Value[*Solution] // the same with V, for Worths; it sets the next three
 	forWorths  bool
 	mostSweeps int     // 0 for no limit
 	drift      float64 // the change in V by the last sweep
 
-	mutex     sync.Mutex // guards the rest
-	graph     *graph
-	stage     *stage
-	replanner infer.Solution
+	mutex sync.Mutex // guards the rest
+	graph *graph
+	stage *stage
 }
 
 func newSolution(m *mdp.Factored, s *infer.Settings, start mdp.State, actions *catalogue, states *index, l *layout) *Solution {
@@ -65,7 +63,7 @@ func (sol *Solution) Action(a int) mdp.Action { return sol.actions.action(a) }
 
 // Bytes is the memory that the solution holds.
 func (sol *Solution) Bytes() int64 {
-	total := sol.states.bytes() + 4*int64(len(sol.choices)) + 8*int64(len(sol.values)) + sol.flatBytes
+	total := sol.states.bytes() + 4*int64(len(sol.choices)) + 8*int64(len(sol.values))
 	if listed := sol.listed.Peek(); listed.Solution != nil {
 		total += listed.modelBytes + listed.Bytes()
 	}
@@ -76,9 +74,6 @@ func (sol *Solution) Bytes() int64 {
 	defer sol.mutex.Unlock()
 	if sol.graph != nil {
 		total += sol.graph.bytes() + 8*int64(sol.graph.nodes())
-	}
-	if sol.replanner != nil {
-		total += sol.replanner.Bytes()
 	}
 	return total
 }
@@ -156,11 +151,16 @@ func (sol *Solution) stageAt(ctx context.Context, t int) (*stage, error) {
 	return sol.stage, ctx.Err()
 }
 
-// rebuild explores again, in the same layout. Exploring is deterministic, so the states and actions keep their numbers.
-func (sol *Solution) rebuild(ctx context.Context) (*graph, error) {
+// again returns the settings for work that is done after the job.
+func (sol *Solution) again() *infer.Settings {
 	s := forTabular(sol.settings)
 	s.Progress = nil
-	e, err := newExplorer(ctx, sol.model, s, sol.layout)
+	return s
+}
+
+// rebuild explores again, in the same layout. Exploring is deterministic, so the states and actions keep their numbers.
+func (sol *Solution) rebuild(ctx context.Context) (*graph, error) {
+	e, err := newExplorer(ctx, sol.model, sol.again(), sol.layout)
 	if err != nil {
 		return nil, err
 	}
@@ -178,11 +178,11 @@ func (sol *Solution) First(ctx context.Context) (q, policy []float64, err error)
 	case sol.settings.Horizon == 0:
 		return sol.q, policy, nil
 	case sol.settings.Inference == infer.MMAP:
-		replanner, err := sol.tabularPlanner(ctx)
+		listed, err := sol.Listed(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
-		table, err := replanner.Table(ctx, "q", infer.Selection{T: new(0), States: []int32{0}})
+		table, err := listed.Table(ctx, "q", infer.Selection{T: new(0), States: []int32{0}})
 		if err != nil {
 			return nil, nil, err
 		}

@@ -8,9 +8,47 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/constrained"
+	"github.com/inferplan/inferplan/pkg/engine/internal/tabular"
 	"github.com/inferplan/inferplan/pkg/engine/internal/task"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
+
+// listing is a tabular solution of the same problem.
+type listing struct {
+	infer.Solution
+	modelBytes int64
+}
+
+// storesListing reports whether the tabular solution is the job's policy, and not only a source of tables.
+func (sol *Solution) storesListing() bool {
+	return sol.settings.Inference == infer.MMAP || sol.settings.UsesFeatures()
+}
+
+// Listed returns the tabular solution, on the states as they are numbered here.
+func (sol *Solution) Listed(ctx context.Context) (infer.Solution, error) {
+	listed, err := sol.listed.Get(func() (listing, error) {
+		g, err := sol.rebuild(ctx)
+		if err != nil {
+			return listing{}, err
+		}
+		s := sol.again()
+		flat, err := newLimits(ctx, s, sol.actions).flatten(ctx, g)
+		if err != nil {
+			return listing{}, err
+		} else if !sol.storesListing() {
+			solved, err := runTabular(ctx, tabular.Solve, flat, s)
+			return listing{solved, flat.Bytes()}, cmp.Or(err, ctx.Err())
+		}
+		result := *sol.result
+		result.Plan = nil
+		for _, action := range sol.result.Plan {
+			result.Plan = append(result.Plan, mdp.Action{int32(sol.actions.number(action))})
+		}
+		restored, err := constrained.Solve.Restore(flat, s, &infer.Snapshot{Result: &result, Floats: sol.stored.Floats, Ints: sol.stored.Ints})
+		return listing{restored, flat.Bytes()}, err
+	})
+	return listed.Solution, err
+}
 
 // solveFlat lists the outcomes, and copies what the tabular solvers find.
 func (sol *Solution) solveFlat(ctx context.Context, g *graph, l *limits) error {
@@ -33,13 +71,12 @@ func (sol *Solution) solveFlat(ctx context.Context, g *graph, l *limits) error {
 	} else if len(solved.Tables()) == 0 {
 		return cmp.Or(ctx.Err(), context.DeadlineExceeded) // MMAP has a time limit of its own
 	}
-	if sol.settings.Inference == infer.MMAP {
-		sol.replanner, sol.stored, sol.flatBytes = solved, solved.Snapshot(), flat.Bytes()
-		return nil
-	}
-	if sol.settings.UsesFeatures() {
+	if sol.storesListing() {
 		sol.stored = solved.Snapshot()
 		sol.listed.Set(listing{solved, flat.Bytes()})
+	}
+	if sol.settings.Inference == infer.MMAP { // it plans again at each step
+		return nil
 	}
 	// With no horizon an iteration may be worth many sweeps.
 	if r := sol.result; r.CutShort() && !constrains && (r.Iterations == 0 || sol.settings.Horizon != infer.Infinite && !l.forecast.enough(r.Iterations)) {
@@ -102,34 +139,15 @@ func (sol *Solution) replan(ctx context.Context, s int32, t int, budget time.Dur
 	if s == 0 && t == 0 { // the solve had longer to think about this
 		return slices.Clone(sol.result.Plan[0]), nil
 	}
-	replanner, err := sol.tabularPlanner(ctx)
+	listed, err := sol.Listed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	actions, err := replanner.Act(ctx, infer.Query{States: []mdp.State{{s}}, T: &t, StepTimeLimit: budget})
+	actions, err := listed.Act(ctx, infer.Query{States: []mdp.State{{s}}, T: &t, StepTimeLimit: budget})
 	if err != nil {
 		return nil, err
 	}
 	return sol.actions.action(int(actions[0][0])), nil
-}
-
-// tabularPlanner returns the tabular solution with which MMAP plans again.
-func (sol *Solution) tabularPlanner(ctx context.Context) (infer.Solution, error) {
-	sol.mutex.Lock()
-	defer sol.mutex.Unlock()
-	if sol.replanner != nil {
-		return sol.replanner, nil
-	}
-	g, err := sol.rebuild(ctx)
-	if err != nil {
-		return nil, err
-	}
-	flat, err := g.flatten(ctx, sol.actions)
-	if err != nil {
-		return nil, err
-	}
-	sol.replanner, err = sol.restoreListed(flat)
-	return sol.replanner, err
 }
 
 // list explores from start, and returns what it reached with the outcomes listed.

@@ -12,11 +12,8 @@ import (
 // again and keeps V. Of actions that have the same effect it may give only one.
 func (sol *Solution) Worths(ctx context.Context, state mdp.State, t int) ([]infer.Worth, error) {
 	s, settings := sol.states.find(sol.layout.pack(state)), sol.settings
-	switch {
-	case settings.Inference == infer.MMAP:
-		return sol.listedWorths(ctx, sol.tabularPlanner, s, t)
-	case settings.UsesFeatures() || settings.Inference.Traits().BestOutcome || settings.Horizon == infer.Infinite && settings.Discount == 1:
-		return sol.listedWorths(ctx, sol.Listed, s, t)
+	if sol.storesListing() || settings.Inference.Traits().BestOutcome || settings.Horizon == infer.Infinite && settings.Discount == 1 {
+		return sol.listedWorths(ctx, s, t)
 	}
 	valued, err := sol.valued.Get(func() (*Solution, error) { return sol.withValues(ctx) })
 	if err != nil {
@@ -47,8 +44,7 @@ func (sol *Solution) withValues(ctx context.Context) (*Solution, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := forTabular(sol.settings)
-	s.Progress = nil
+	s := sol.again()
 	valued := newSolution(sol.model, s, sol.start, sol.actions, sol.states, sol.layout)
 	if valued.graph, valued.forWorths = g, true; !sol.result.Exact {
 		valued.mostSweeps = sol.result.Iterations
@@ -61,8 +57,8 @@ func (sol *Solution) withValues(ctx context.Context) (*Solution, error) {
 	return valued, ctx.Err()
 }
 
-func (sol *Solution) listedWorths(ctx context.Context, list func(context.Context) (infer.Solution, error), s int32, t int) ([]infer.Worth, error) {
-	listed, err := list(ctx)
+func (sol *Solution) listedWorths(ctx context.Context, s int32, t int) ([]infer.Worth, error) {
+	listed, err := sol.Listed(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -64,26 +64,18 @@ func (c *compiler) project(controls []int32) []class {
 	for _, k := range controls {
 		touched = append(touched, c.changedBy[k]...)
 	}
-	touched = union(touched, nil)
+	touched = mdp.Union(touched)
 	var classes []class
 	if len(touched) < len(c.actions) {
 		classes = append(classes, class{})
 	}
-	index := map[string]int{}
+	first, s := len(classes), sorter{controls: controls, numbers: map[string]int32{}}
 	for _, a := range touched {
-		var seen []mdp.Change
-		for _, ch := range c.actions[a].Changes {
-			if _, ok := slices.BinarySearch(controls, ch.Control); ok {
-				seen = append(seen, ch)
-			}
+		group := int(s.group(c.actions[a].Changes))
+		if first+group == len(classes) {
+			classes = append(classes, class{changes: s.groups[group]})
 		}
-		key := changesKey(seen)
-		if _, ok := index[key]; !ok {
-			index[key] = len(classes)
-			classes = append(classes, class{changes: seen})
-		}
-		k := &classes[index[key]]
-		k.actions = append(k.actions, a)
+		classes[first+group].actions = append(classes[first+group].actions, a)
 	}
 	return classes
 }

@@ -27,7 +27,7 @@ func CompileFleet(ctx context.Context, fleet *structure.Fleet, o Options) (*Grap
 	}
 	rows := 0.0
 	for j, b := range c.blocks {
-		rows += c.configs(union([]int{0, j}, nil)) * float64(b.Size)
+		rows += c.configs(mdp.Union([]int{0, j})) * float64(b.Size)
 	}
 	if rows > float64(c.room) {
 		return nil, mdp.TooLargef("the fleet's parts need tables of %.3g rows, and there is room for %d", rows, c.room)
@@ -35,7 +35,7 @@ func CompileFleet(ctx context.Context, fleet *structure.Fleet, o Options) (*Grap
 	var step, final []Factor
 	whole := func(j int, terms recipe) (Factor, bool) {
 		r := c.newRecipe(terms)
-		r.parents = union([]int{0, j}, nil)
+		r.parents = mdp.Union([]int{0, j})
 		classes := c.branch(ctx, r)
 		if classes == nil {
 			return Factor{}, false

@@ -131,9 +131,6 @@ type Factor struct {
 // SlotsOf returns f's part of a vector by slot.
 func (f *Factor) SlotsOf(v []float64) []float64 { return v[f.At.Slots:][:f.Slots] }
 
-// ConfigsOf returns f's part of a vector by configuration.
-func (f *Factor) ConfigsOf(v []float64) []float64 { return v[f.At.Configs:][:f.Configs] }
-
 // ClassesOf returns f's part of a vector by class.
 func (f *Factor) ClassesOf(v []float64) []float64 { return v[f.At.Classes:][:f.Classes] }
 

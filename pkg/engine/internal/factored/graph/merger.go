@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // shape is what clustering knows of a factor: enough to estimate its size after a merge.
@@ -134,7 +136,7 @@ func (m *merger) coupling() map[[2]int]float64 {
 				reads = append(reads, owner[j])
 			}
 		}
-		reads = union(reads, nil)
+		reads = mdp.Union(reads)
 		for k, u := range reads {
 			join(u, reads[k+1:], term.stake/float64(len(reads)-1))
 		}
@@ -197,9 +199,9 @@ func (m *merger) entries(s *shape, both float64, merging ...int) float64 {
 // joined returns the transition of u and v together.
 func (m *merger) joined(u, v int) *shape {
 	a, b := m.shapes[u], m.shapes[v]
-	s := &shape{parents: union(a.parents, b.parents), special: union(a.special, b.special)}
+	s := &shape{parents: mdp.Union(a.parents, b.parents), special: mdp.Union(a.special, b.special)}
 	s.classes = min(a.classes*b.classes, 1+len(s.special))
-	s.branches = slices.DeleteFunc(union(a.branches, b.branches), func(j int) bool { return slices.Contains(s.parents, j) })
+	s.branches = slices.DeleteFunc(mdp.Union(a.branches, b.branches), func(j int) bool { return slices.Contains(s.parents, j) })
 	shared := slices.DeleteFunc(slices.Clone(a.branches), func(j int) bool { return !slices.Contains(b.branches, j) })
 	s.branching = a.branching * b.branching * max(1, min(m.largest(a.branches), m.largest(b.branches))/m.largest(shared))
 	return s
@@ -208,7 +210,7 @@ func (m *merger) joined(u, v int) *shape {
 // growth estimates the entries that merging u and v, into both values, adds.
 func (m *merger) growth(u, v int, both float64) float64 {
 	growth := m.entries(m.joined(u, v), both, u, v) - m.entries(m.shapes[u], 1) - m.entries(m.shapes[v], 1)
-	for _, i := range union(m.readers[u], m.readers[v]) {
+	for _, i := range mdp.Union(m.readers[u], m.readers[v]) {
 		if s := m.shapes[i]; s != nil && i != u && i != v {
 			growth += m.entries(s, both, u, v) - m.entries(s, 1)
 		}
@@ -218,14 +220,14 @@ func (m *merger) growth(u, v int, both float64) float64 {
 
 // merge makes v part of u.
 func (m *merger) merge(ctx context.Context, u, v int) {
-	touched := union(slices.Concat(m.readers[u], m.readers[v]), []int{u, v})
+	touched := mdp.Union(m.readers[u], m.readers[v], []int{u, v})
 	m.room += m.total(touched)
 	m.shapes[u], m.shapes[v] = m.joined(u, v), nil
 	rename := func(clusters []int) []int {
 		if i := slices.Index(clusters, v); i >= 0 {
 			clusters[i] = u
 		}
-		return union(clusters, nil)
+		return mdp.Union(clusters)
 	}
 	for _, i := range touched {
 		if s := m.shapes[i]; s != nil {
@@ -233,9 +235,9 @@ func (m *merger) merge(ctx context.Context, u, v int) {
 			s.branches = slices.DeleteFunc(rename(s.branches), func(j int) bool { return slices.Contains(s.parents, j) })
 		}
 	}
-	m.readers[u] = union(m.readers[u], m.readers[v])
+	m.readers[u] = mdp.Union(m.readers[u], m.readers[v])
 	for _, j := range slices.Concat(m.shapes[u].parents, m.shapes[u].branches) {
-		m.readers[j] = slices.DeleteFunc(union(m.readers[j], []int{u}), func(i int) bool { return i == v })
+		m.readers[j] = slices.DeleteFunc(mdp.Union(m.readers[j], []int{u}), func(i int) bool { return i == v })
 	}
 	m.clusters[u], m.clusters[v] = m.pair(ctx, u, v), cluster{}
 	m.room -= m.total(touched)

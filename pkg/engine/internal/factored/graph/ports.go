@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
+	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -36,30 +37,32 @@ func (f *Factor) classUnder(options []int32, blocks []Block) (node int32) {
 // ClassAt returns the class of a factor with one port, for the option at a position in its block.
 func (f *Factor) ClassAt(position int) int32 { return f.Ports[0].Next[f.Ports[0].Group[position]] }
 
-func changesKey(changes []mdp.Change) string {
-	var key []byte
-	for _, ch := range changes {
-		key = binary.AppendVarint(binary.AppendVarint(key, int64(ch.Control)), int64(ch.Value))
+// sorter numbers actions by what they do to some controls, which ascend.
+type sorter struct {
+	controls []int32
+	groups   [][]mdp.Change
+	numbers  map[string]int32
+}
+
+func (s *sorter) group(changes []mdp.Change) int32 {
+	seen := slices.DeleteFunc(slices.Clone(changes), func(ch mdp.Change) bool {
+		_, read := slices.BinarySearch(s.controls, ch.Control)
+		return !read
+	})
+	key := string(structure.AppendKey(nil, seen))
+	if _, known := s.numbers[key]; !known {
+		s.numbers[key], s.groups = int32(len(s.groups)), append(s.groups, seen)
 	}
-	return string(key)
+	return s.numbers[key]
 }
 
 // newPort groups a block's options by what they do to some controls, which ascend. The diagram is left out.
 func (c *compiler) newPort(b int, controls []int32) Port {
-	p, groups := Port{Block: b}, map[string]int32{}
+	p, s := Port{Block: b}, sorter{controls: controls, numbers: map[string]int32{}}
 	for _, option := range c.actions[c.blocks[b].At:][:c.blocks[b].Size] {
-		seen := slices.DeleteFunc(slices.Clone(option.Changes), func(ch mdp.Change) bool {
-			_, read := slices.BinarySearch(controls, ch.Control)
-			return !read
-		})
-		group, known := groups[changesKey(seen)]
-		if !known {
-			group, p.changes = int32(len(p.changes)), append(p.changes, seen)
-			groups[changesKey(seen)] = group
-		}
-		p.Group = append(p.Group, group)
+		p.Group = append(p.Group, s.group(option.Changes))
 	}
-	p.Groups = len(p.changes)
+	p.changes, p.Groups = s.groups, len(s.groups)
 	return p
 }
 
@@ -74,7 +77,7 @@ func (c *compiler) branch(ctx context.Context, r *recipe) (classes []class) {
 		c.assignment[expr.Control][k] = expr.Free
 	}
 	r.ports, r.cases = nil, nil
-	for _, b := range union(blocks, nil) {
+	for _, b := range mdp.Union(blocks) {
 		r.ports = append(r.ports, c.newPort(b, r.controls))
 	}
 	n, _ := newNarrower(c.model.Exprs, c.assignment, c.roots(r))

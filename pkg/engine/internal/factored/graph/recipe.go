@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // foldConfigs is the widest table into which any covered term is folded. A wider one may have to be
@@ -73,14 +74,14 @@ func (c *compiler) newRecipe(r recipe) *recipe {
 			r.nextOf = c.clusterOf[v.Index]
 		}
 	}
-	r.parents, r.controls, r.noises = union(r.parents, nil), union(r.controls, nil), union(r.noises, nil)
+	r.parents, r.controls, r.noises = mdp.Union(r.parents), mdp.Union(r.controls), mdp.Union(r.noises)
 	return &r
 }
 
 func (r *recipe) absorb(term *recipe) {
 	r.rewards, r.constraints = append(r.rewards, term.rewards...), append(r.constraints, term.constraints...)
 	r.uses = append(r.uses, term.uses...)
-	r.parents, r.controls, r.noises = union(r.parents, term.parents), union(r.controls, term.controls), union(r.noises, term.noises)
+	r.parents, r.controls, r.noises = mdp.Union(r.parents, term.parents), mdp.Union(r.controls, term.controls), mdp.Union(r.noises, term.noises)
 }
 
 // describe names a recipe for an error.
@@ -193,7 +194,7 @@ func (c *compiler) fold(recipes, terms []*recipe) []*recipe {
 // host returns the best of the candidates to hold a term, or nil.
 func (c *compiler) host(term *recipe, candidates []*recipe) *recipe {
 	cost := func(r *recipe) float64 {
-		size := c.configs(r.parents) * float64(1+len(union(r.controls, term.controls)))
+		size := c.configs(r.parents) * float64(1+len(mdp.Union(r.controls, term.controls)))
 		if !slices.Contains(term.parents, r.child) {
 			size *= 4 // the variable's own factor is where its reward and its future are weighed together
 		}
@@ -209,12 +210,6 @@ func (c *compiler) host(term *recipe, candidates []*recipe) *recipe {
 		return nil
 	}
 	return slices.MinFunc(fit, func(a, b *recipe) int { return cmp.Compare(cost(a), cost(b)) })
-}
-
-func union[T cmp.Ordered](a, b []T) []T {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 func subset[T comparable](part, whole []T) bool {

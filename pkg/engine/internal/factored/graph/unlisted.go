@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferplan/inferplan/internal/disjoint"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 const (
@@ -40,13 +41,13 @@ func (c *compiler) useRecipes() (terms []*recipe) {
 
 // takes reports whether a recipe can hold a term without seeing many more actions.
 func (c *compiler) takes(r, term *recipe) bool {
-	return c.loads == nil || len(term.controls) == 0 || len(union(r.controls, term.controls)) <= max(fewControls, len(term.controls))
+	return c.loads == nil || len(term.controls) == 0 || len(mdp.Union(r.controls, term.controls)) <= max(fewControls, len(term.controls))
 }
 
 // effectOf returns the recipe that is best placed to hold a term on some controls, since it sees what they do, or nil. A factor
 // acts on what it sees, so a cost or a precondition that is kept elsewhere reaches it only on average.
 func (c *compiler) effectOf(term *recipe, candidates []*recipe) *recipe {
-	size := func(r *recipe) float64 { return c.configs(union(r.parents, term.parents)) }
+	size := func(r *recipe) float64 { return c.configs(mdp.Union(r.parents, term.parents)) }
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(r *recipe) bool {
 		return !subset(term.controls, r.controls) || len(r.controls) > 2*fewControls ||
 			(r.child < 0 || !subset(term.parents, r.parents)) && size(r) > widenedConfigs
@@ -72,7 +73,7 @@ func (c *compiler) formBlocks(ctx context.Context, recipes []*recipe) error {
 				members[leader] = []int32{k}
 			}
 			if len(joined) < blockOptions {
-				joined = union(joined, members[leader])
+				joined = mdp.Union(joined, members[leader])
 			}
 		}
 		if len(r.controls) < 2 || len(joined) >= blockOptions || ctx.Err() != nil || c.listOptions(ctx, joined, blockOptions) == nil {

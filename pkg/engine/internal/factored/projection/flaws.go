@@ -9,6 +9,7 @@ import (
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 )
 
 // More episodes and steps find rarer flaws, and take time from the solves.
@@ -67,7 +68,7 @@ func (p *solution) newInspector() *inspector {
 		}
 	}
 	roots := append(p.roots(), p.laws(in.moving)...)
-	in.drawn = ofRole(p.dependencies(roots...), expr.Noise)
+	in.drawn = structure.OfRole(p.dependencies(roots...), expr.Noise)
 	for _, n := range in.drawn {
 		roots = append(roots, m.Noises[n].Prob...)
 	}

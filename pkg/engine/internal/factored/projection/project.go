@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
+	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -62,7 +63,7 @@ func (p *projection) hides(v expr.Var) bool {
 func (p *projection) keepNoises() {
 	noises := map[int32]bool{}
 	note := func(reads []expr.Var) {
-		for _, n := range ofRole(reads, expr.Noise) {
+		for _, n := range structure.OfRole(reads, expr.Noise) {
 			noises[n] = true
 		}
 	}
@@ -83,7 +84,7 @@ func (p *projection) keepNoises() {
 		maps.DeleteFunc(noises, func(n int32, _ bool) bool { return slices.ContainsFunc(p.noises[n], hidden) })
 		for _, u := range p.pattern {
 			if reads := p.units[u].reads; slices.ContainsFunc(reads, hidden) {
-				for _, n := range ofRole(reads, expr.Noise) {
+				for _, n := range structure.OfRole(reads, expr.Noise) {
 					delete(noises, n)
 				}
 			}

@@ -23,6 +23,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/concave"
+	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -184,7 +185,7 @@ func (p *Partition) refine(ctx context.Context, of *part, first int32, allowed t
 		added = p.companions(of, first, allowed)
 	case !of.cautious: // the limits on the actions say which rewards cannot be had together
 		for _, t := range of.terms {
-			added = append(added, ofRole(p.terms[t].reads, expr.Control)...)
+			added = append(added, structure.OfRole(p.terms[t].reads, expr.Control)...)
 		}
 	}
 	solved, err := p.solve(ctx, of, p.extend(of.pattern, added))
@@ -221,6 +222,5 @@ func (src *Source) extend(pattern, added []int32) []int32 {
 	for _, u := range added {
 		pattern = append(pattern, src.units[u].needs...)
 	}
-	slices.Sort(pattern)
-	return slices.Compact(pattern)
+	return mdp.Union(pattern)
 }

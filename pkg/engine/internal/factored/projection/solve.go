@@ -11,6 +11,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/exact"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/structure"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // mostActions limits a projection's actions, with the friend's. More would leave time for very few states.
@@ -34,8 +35,7 @@ func (p *Partition) solve(ctx context.Context, of *part, pattern []int32) (*solu
 			terms = append(terms, slices.DeleteFunc(slices.Clone(p.charging[u]), func(t int32) bool { return p.charged[t] })...)
 		}
 	}
-	slices.Sort(terms)
-	view, err := p.project(pattern, slices.Compact(terms))
+	view, err := p.project(pattern, mdp.Union(terms))
 	if err != nil {
 		return nil, err
 	}

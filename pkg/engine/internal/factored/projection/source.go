@@ -102,7 +102,7 @@ func (l *lister) listNoises() {
 func (l *lister) listLimits() {
 	l.limiting = make([][]expr.ID, len(l.model.Controls))
 	for _, id := range l.model.Constraints {
-		for _, c := range ofRole(l.reads(id), expr.Control) {
+		for _, c := range structure.OfRole(l.reads(id), expr.Control) {
 			l.limiting[c] = append(l.limiting[c], id)
 		}
 	}
@@ -136,20 +136,11 @@ func withoutConstants(ctx context.Context, m *mdp.Factored) *mdp.Factored {
 // dependencies lists the variables that some expressions read, and those that the noise among them depends on.
 func (src *Source) dependencies(ids ...expr.ID) []expr.Var {
 	reads := src.model.Exprs.Support(ids...)
-	for _, n := range ofRole(reads, expr.Noise) {
+	for _, n := range structure.OfRole(reads, expr.Noise) {
 		reads = append(reads, src.noises[n]...)
 	}
 	slices.SortFunc(reads, expr.Var.Compare)
 	return slices.Compact(reads)
-}
-
-func ofRole(vars []expr.Var, role expr.Role) (indices []int32) {
-	for _, v := range vars {
-		if v.Role == role {
-			indices = append(indices, v.Index)
-		}
-	}
-	return indices
 }
 
 func (l *lister) listUnits() {
@@ -184,16 +175,16 @@ func (l *lister) needs(u *unit) []int32 {
 	var common []int32
 	readers, joint := map[int32]int{}, 1.0
 	for _, member := range u.Members {
-		for _, j := range ofRole(l.reads(l.model.Variables[member].Next...), expr.State) {
+		for _, j := range structure.OfRole(l.reads(l.model.Variables[member].Next...), expr.State) {
 			if readers[j]++; readers[j] == len(u.Members)/2+1 && !slices.Contains(u.Members, j) {
 				common, joint = append(common, l.unitOf[j]), joint*float64(l.units[l.unitOf[j]].values)
 			}
 		}
 	}
-	needs := ofRole(u.reads, expr.Control)
+	needs := structure.OfRole(u.reads, expr.Control)
 	if joint <= float64(min(u.values-1, mostJoint)) {
 		for _, other := range common {
-			needs = append(append(needs, other), ofRole(l.units[other].reads, expr.Control)...)
+			needs = append(append(needs, other), structure.OfRole(l.units[other].reads, expr.Control)...)
 		}
 	}
 	return needs
@@ -212,7 +203,7 @@ func (l *lister) listTerms() {
 		}
 		t := term{id: id, span: ranges[id], reads: l.reads(id), terminal: i >= len(m.Rewards)}
 		if t.cost = t.span.Hi <= 0 && idle[id].False(); t.cost {
-			for _, c := range ofRole(t.reads, expr.Control) {
+			for _, c := range structure.OfRole(t.reads, expr.Control) {
 				l.charging[c] = append(l.charging[c], int32(len(l.terms)))
 			}
 		}

@@ -2,6 +2,7 @@ package structure
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"github.com/inferplan/inferplan/internal/constraint"
@@ -12,6 +13,14 @@ import (
 type Class struct {
 	Changes []mdp.Change // the member that sets none of those
 	Count   float64
+}
+
+// AppendKey appends bytes that tell a list of changes from any other.
+func AppendKey(key []byte, changes []mdp.Change) []byte {
+	for _, change := range changes {
+		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(change.Control)), uint64(change.Value))
+	}
+	return key
 }
 
 // Actions lists the classes of the joint actions that some state may allow, in the order of

@@ -53,7 +53,7 @@ func Knapsacks(m *mdp.Factored, limits []Limit) (knapsacks []Knapsack) {
 				r := part.Bounds(env)[at[0]]
 				return [2]float64{r.Lo, -r.Hi}
 			}
-			usual, controls := least(nil), ofRole(m.Exprs.Support(term), expr.Control)
+			usual, controls := least(nil), OfRole(m.Exprs.Support(term), expr.Control)
 			if len(controls) == 1 {
 				i, most := controls[0], [2]float64{}
 				env[expr.Control][i] = m.Controls[i].Default

@@ -40,7 +40,7 @@ func Limits(ctx context.Context, m *mdp.Factored) (*mdp.Factored, []Limit) {
 	}
 	for i, id := range m.Constraints {
 		switch node := m.Exprs.Nodes[id]; {
-		case ctx.Err() != nil || len(ofRole(m.Exprs.Support(id), expr.Control)) < 2:
+		case ctx.Err() != nil || len(OfRole(m.Exprs.Support(id), expr.Control)) < 2:
 		case node.Op == expr.Lookup:
 			add(i, r.restateTable(m, node)...)
 		default:
@@ -64,8 +64,8 @@ func Unrestated(m *mdp.Factored, limits []Limit) (constraints []expr.ID) {
 	return constraints
 }
 
-// ofRole returns the positions of those variables that have a role.
-func ofRole(vars []expr.Var, role expr.Role) (positions []int32) {
+// OfRole returns the positions of those variables that have a role.
+func OfRole(vars []expr.Var, role expr.Role) (positions []int32) {
 	for _, v := range vars {
 		if v.Role == role {
 			positions = append(positions, v.Index)

@@ -27,10 +27,10 @@ func (f *finder) findShared() bool {
 	for _, id := range f.Constraints {
 		if f.ctx.Err() != nil {
 			return false
-		} else if vars := f.Exprs.Support(id); len(ofRole(vars, expr.Control)) == 1 {
+		} else if vars := f.Exprs.Support(id); len(OfRole(vars, expr.Control)) == 1 {
 			groups = append(groups, f.support(id))
 		} else {
-			for _, j := range ofRole(vars, expr.State) {
+			for _, j := range OfRole(vars, expr.State) {
 				supplies = append(supplies, int(j))
 			}
 		}

@@ -95,5 +95,15 @@ func Support(m *mdp.Factored, roots ...expr.ID) []expr.Var {
 func NoDeadEnds(m *mdp.Factored) bool {
 	part, at := m.Exprs.Extract(m.Constraints...)
 	ranges := part.Bounds(&expr.Env{expr.Control: m.Noop()})
-	return ofRole(part.Support(at...), expr.State) == nil || !slices.ContainsFunc(at, func(id expr.ID) bool { return !ranges[id].True() })
+	return OfRole(part.Support(at...), expr.State) == nil || !slices.ContainsFunc(at, func(id expr.ID) bool { return !ranges[id].True() })
+}
+
+// Ranges returns an interval that holds each reward term. It reads none of the transition tables.
+func Ranges(m *mdp.Factored, terms []expr.ID) []expr.Interval {
+	part, at := m.Exprs.Extract(terms...)
+	all, ranges := part.Bounds(nil), make([]expr.Interval, len(terms))
+	for i, id := range at {
+		ranges[i] = all[id]
+	}
+	return ranges
 }

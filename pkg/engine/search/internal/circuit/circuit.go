@@ -178,11 +178,21 @@ func (c *Circuit) Unit() float64 { return c.unit }
 func (c *Circuit) Wage() float64 { return c.wage }
 
 // rewardUnit returns 1, or for small rewards a power of 2 near the largest. A network starts with values near 1, and
-// would take long to forget them. It grows to large rewards within a batch.
+// would take long to forget them. It grows to large rewards within a batch, so those are scaled only where every term
+// may pass what single precision can square.
 func rewardUnit(m *mdp.Factored) float64 {
-	const small = 0x1p-6 // about the size of a new network's values
-	if stake := structure.Stake(m, slices.Concat(m.Rewards, m.TerminalRewards)); stake >= 0x1p-1000 && stake < small {
+	const small, huge, ample = 0x1p-6, 0x1p50, 30 // the first is about the size of a new network's values, and the last is in bits
+	stake, least := 0.0, math.Inf(1)
+	for _, r := range structure.Ranges(m, slices.Concat(m.Rewards, m.TerminalRewards)) {
+		if size := max(-r.Lo, r.Hi); size > 0 {
+			stake, least = stake+size, min(least, size)
+		}
+	}
+	switch {
+	case stake >= 0x1p-1000 && stake < small:
 		return math.Ldexp(1, math.Ilogb(stake))
+	case least > huge && !math.IsInf(least, 1):
+		return math.Ldexp(1, math.Ilogb(least)-ample)
 	}
 	return 1
 }
