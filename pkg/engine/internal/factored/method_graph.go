@@ -76,12 +76,12 @@ func (method *graphMethod) solve(ctx context.Context, sol *solution) error {
 // checkEstimate replaces a rough value with the expected return, if that is the objective and its episodes contradict the value.
 func (sol *solution) checkEstimate() {
 	const stderrs = 2
-	r := sol.result
-	if r.ExpectedReturnStderr == nil || !valuesReturn(sol.settings) {
+	switch r := sol.result; {
+	case r.ExpectedReturnStderr == nil || !valuesReturn(sol.settings):
 		r.Note("the value is the method's own estimate, which nothing has checked and which can be far off either way")
-	} else if math.Abs(*r.Value-*r.ExpectedReturn) <= stderrs**r.ExpectedReturnStderr {
+	case math.Abs(*r.Value-*r.ExpectedReturn) <= stderrs**r.ExpectedReturnStderr:
 		r.Note("the value is the method's own estimate, and is within two standard errors of the expected return")
-	} else {
+	default:
 		r.Note(fmt.Sprintf("the value is the expected return, since the episodes contradict the method's own estimate of %.6g", *r.Value))
 		sol.estimate(*r.ExpectedReturn)
 	}

@@ -23,10 +23,10 @@ func (sol *solution) Snapshot() *infer.Snapshot {
 		return sol.exact.Snapshot()
 	}
 	snapshot := &infer.Snapshot{Result: sol.result, Floats: map[string][]float64{}, Ints: map[string][]int32{}}
-	sol.kept.save(snapshot, keyLearnt)
+	saveKept(snapshot, keyLearnt, sol.kept)
 	if sol.guide.method != "" {
 		snapshot.Ints[keyGuide] = []rune(sol.guide.method)
-		sol.guide.save(snapshot, keyGuide)
+		saveKept(snapshot, keyGuide, sol.guide.kept)
 	}
 	sol.tables.Peek().save(snapshot)
 	return snapshot
@@ -49,7 +49,7 @@ func restore(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infe
 	return sol, nil
 }
 
-func (k kept) save(snapshot *infer.Snapshot, key string) {
+func saveKept(snapshot *infer.Snapshot, key string, k kept) {
 	snapshot.Floats[key], snapshot.Floats[key+keyValues] = k.learnt, k.values
 }
 
