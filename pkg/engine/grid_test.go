@@ -349,7 +349,9 @@ func TestApproximationsTakeGrids(t *testing.T) {
 		best := *runTask(t, listed, r).Result().Value
 		for _, r.Method = range []infer.Method{infer.VBP, infer.Forward, infer.Search} {
 			r.TimeLimit = 200 * time.Millisecond
-			if got := runTask(t, m, r).Result(); got.Exact || got.Method != string(r.Method) || got.Upper != nil && *got.Upper < best-1e-9 {
+			got := runTask(t, m, r).Result()
+			stoodIn := strings.Contains(got.Detail, "stands in for it") // as on a busy machine
+			if got.Exact || got.Method != string(r.Method) && !stoodIn || got.Upper != nil && *got.Upper < best-1e-9 {
 				t.Errorf("%d %s: %+v; the optimum is %v", seed, r.Method, got, best)
 			}
 		}

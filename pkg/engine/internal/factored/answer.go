@@ -115,6 +115,9 @@ func (c *contest) floor() (floor *float64) {
 
 // improvise gives a job that was stopped before it had an answer a moment more, to measure the best policy at hand.
 func (c *contest) improvise(ctx context.Context) error {
+	if c.best == nil && c.settings.Method == infer.Search { // no trial has shown a baseline to be better
+		c.best = c.entrants[0].ifReady()
+	}
 	tries := 1
 	if stopOf(ctx) == infer.Cancelled { // a busy machine may let a moment pass unused, and no limit presses
 		tries = 4
