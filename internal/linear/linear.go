@@ -30,8 +30,6 @@ const (
 	Multifrontal
 )
 
-func (m Method) String() string { return [...]string{"elimination", "krylov", "multifrontal"}[m] }
-
 // Solver solves a series of like systems. It keeps its buffers, and what it has learnt of their cost.
 type Solver struct {
 	Meter *meter.Meter

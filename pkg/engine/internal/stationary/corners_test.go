@@ -48,6 +48,9 @@ func TestClosedForms(t *testing.T) {
 	keptAtGoal := []move{{0, 0, 1, 1, -1}, {0, 1, 1, 1, -1}, {1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}
 	risky := []move{{0, 0, 1, 0.5, 0}, {0, 0, done, 0.5, 2}, {1, 0, 1, 1, -1}}
 	paidFor := []move{{0, 0, 1, 1, 0}, {0, 1, 1, 1, 0}, {1, 0, 0, 1, -math.Ln2}}
+	gamble := func(cost float64) []move { // between log 2 a step, and cost
+		return []move{{0, 0, 1, 0.5, 0}, {0, 0, 2, 0.5, 0}, {1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}, {2, 0, 2, 1, cost}}
+	}
 	retry := []move{{0, 0, 0, 0.5, -1}, {0, 0, done, 0.5, -1}}
 	for name, c := range map[string]struct {
 		settings *infer.Settings
@@ -65,6 +68,7 @@ func TestClosedForms(t *testing.T) {
 		"a rare move with a cost":    {total, []move{{0, 0, 0, 1 - 0x1p-30, -5 * 0x1p-30}, {0, 0, 1, 0x1p-30, -5 * 0x1p-30}, {1, 0, 0, 1, 0}, {1, 1, done, 1, 1e5}}, []float64{99995, 1e5}},
 		"a slight but round profit":  {total, []move{{0, 0, 0, 1, 0x1p-30}, {0, 1, done, 1, 1e5}, {0, 2, 0, 1, -1}}, []float64{inf}},
 		"a fair bet":                 {total, []move{{0, 0, 0, 0.1, 2.7}, {0, 0, 0, 0.9, -0.3}, {0, 1, done, 1, -1}}, []float64{0}},
+		"the same in float32":        {total, []move{{0, 0, 0, 0.1, float64(float32(2.7))}, {0, 0, 1, 0.9, float64(float32(-0.3))}, {1, 0, 0, 1, 0}}, []float64{0, 0}},
 		"shaped rewards":             {total, []move{{0, 0, 1, 1, 0.1}, {1, 0, 2, 1, 0.2}, {2, 0, 0, 1, -0.3}, {2, 1, done, 1, 1}}, []float64{1.3, 1.2, 1}},
 		"a swing counts as its mean": {total, []move{{0, 0, 1, 1, 1}, {1, 0, 0, 1, -1}, {1, 1, done, 1, -9}}, []float64{0.5, -0.5}},
 		"a huge penalty, total":      {total, []move{{0, 0, done, 1, -1e30}, {0, 1, 1, 1, -1}, {1, 0, 0, 0.5, 0}, {1, 0, done, 0.5, 0}}, []float64{-2, -1}},
@@ -81,6 +85,8 @@ func TestClosedForms(t *testing.T) {
 		"entropy that a loop pays for":  {kind(infer.MaxEnt, 1, 1), paidFor, []float64{math.Ln2 / 2, -math.Ln2 / 2}},
 		"the same with a way out":       {kind(infer.MaxEnt, 1, 1), append(paidFor, move{1, 1, done, 1, -99}), []float64{inf, inf}},
 		"the same with a way to a trap": {kind(infer.MaxEnt, 1, 1), append(paidFor, move{1, 1, 2, 1, 0}, move{2, 0, 2, 1, -1}), []float64{math.Ln2 / 2, -math.Ln2 / 2, -inf}},
+		"a gamble that entropy wins":    {kind(infer.MaxEnt, 1, 1), gamble(-0.6), []float64{inf, inf, -inf}},
+		"one that it loses":             {kind(infer.MaxEnt, 1, 1), gamble(-0.7), []float64{-inf, inf, -inf}},
 		"entropy at a goal":             {kind(infer.MaxEnt, 1, 1), keptAtGoal, []float64{inf, inf}},
 		"a goal under a true prior":     {kind(infer.MarginalUniform, 1, 1), keptAtGoal, []float64{-1, 0}},
 		"an optimist ignores a trap":    {kind(infer.Planning, 1, 1), risky, []float64{2 - math.Ln2, -inf}},

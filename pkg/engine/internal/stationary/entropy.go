@@ -48,7 +48,7 @@ func (s solver) stayingSoftly(loop *problem) (worths []value, decided bool) {
 	}
 	// A soft policy visits every state, so steps that all go one way decide, however rare they are.
 	if gains && loses {
-		best := s.bestGain(loop, func(gain value) bool { return gain.lower() > 0 || gain.upper() < 0 })
+		best := s.bestGain(loop.paying(loop.reward, s.leeway(loop)), func(gain value) bool { return gain.lower() > 0 || gain.upper() < 0 })
 		if gains, loses = best.gain.lower() > 0, best.gain.upper() < 0; !gains && !loses {
 			return best.centred, best.centred != nil
 		}

@@ -1,6 +1,10 @@
 package stationary
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
+)
 
 // gainful is the solution of any problem under the average criterion.
 type gainful struct {
@@ -14,13 +18,21 @@ type gainful struct {
 // the gain is the value of a problem that has no rewards, but a last one for choosing where. If all of it is one end
 // component, publish, unless nil, takes the bounds so far.
 func (s solver) gains(p *problem, publish func(gain value)) gainful {
-	r := s.newReduction(p.paying(make([]float64, len(p.reward)), nil))
+	// Entropy on the way adds nothing to a gain, but a pair that a prior bars stays barred.
+	plain, way, allowed := s, p.paying(make([]float64, len(p.reward)), nil), filled(len(p.reward), true)
+	plain.rule, way.prior = bellman.Rule{Discount: 1}, nil
+	for pair, worth := range p.prior {
+		if !finite(worth) {
+			way.reward[pair], allowed[pair] = worth, false
+		}
+	}
+	r := s.newReduction(way)
 	for state := range p.states {
 		if lo, hi := p.pairs(state); lo == hi {
 			r.fix(state, exactly(0))
 		}
 	}
-	r.collapse(filled(len(p.reward), true))
+	r.collapse(allowed)
 	g, class, t := gainful{loops: r, relative: make([]float64, p.states+1), centred: make([]bool, r.loops.Len())}, filled(int(p.states)+1, int32(outside)), team{solver: s}
 	// weigh solves some loops, or stops once it is clear that staying in one is worse than its floor.
 	weigh := func(loops []int32, floor func(state int32) float64) {
@@ -28,7 +40,7 @@ func (s solver) gains(p *problem, publish func(gain value)) gainful {
 			q, restore := subproblem(p, r.loops.From(loops[i]), class, nil)
 			q.keep = r.inside
 			loop, least := s.derive(&s.component, &q), floor(q.members[0])
-			if restore(); slices.Max(loop.reward)+slices.Max(loop.doubt) < least {
+			if restore(); !s.rule.Soft() && slices.Max(loop.reward)+slices.Max(loop.doubt) < least {
 				return
 			}
 			run := s.bestGain(loop, func(gain value) bool {
@@ -49,7 +61,7 @@ func (s solver) gains(p *problem, publish func(gain value)) gainful {
 			}
 		})
 		// The bias depends on which gains tie, so they are wanted far more closely than the tolerance.
-		g.solution = s.solveReduced(r, aim{tolerance: precision{share: 1e-11, digits: 1e-11}, share: 1}, s.solveAll)
+		g.solution = plain.solveReduced(r, aim{tolerance: precision{share: 1e-11, digits: 1e-11}, share: 1}, plain.solveAll)
 	}
 	// A large loop that can be left need not be solved if leaving is better.
 	var first, later []int32

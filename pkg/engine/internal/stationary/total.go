@@ -3,6 +3,8 @@ package stationary
 import (
 	"math"
 	"slices"
+
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 )
 
 // total solves by component for the sum of all rewards, discounted or not.
@@ -26,7 +28,7 @@ func (j *job) solvePosed(s solver, p *problem, warm []float64) {
 		p.guess = warm
 	}
 	j.progress = func() []value { return p.reshaped(sol.values) }
-	j.mayGamble = s.rule.Neutral() && s.rule.Discount == 1
+	j.mayGamble = s.rule.Outcomes == bellman.Mean && s.rule.Discount == 1
 	// A tenth of the tolerance is kept for the rounding on the way from one component to the next.
 	a := aim{tolerance: toleranceOf(j.settings), share: 0.9, publish: func(values []value) { j.publish(p.reshaped(values)) }}
 	s.solveInto(sol, p, a)

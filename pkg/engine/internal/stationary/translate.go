@@ -116,7 +116,7 @@ func (s solver) expectRewards(p *problem, g *mdp.Stage, isIdle func(from, to int
 					mean.add(g.Prob[k] * reward)
 					carried += g.Prob[k] * doubt
 				}
-				if p.reward[pair], p.doubt[pair] = mean.net(); math.Abs(mean.sum) <= carried {
+				if p.reward[pair], p.doubt[pair] = mean.net(); math.Abs(mean.sum) <= carried+s.shaping.narrowing*mean.gross {
 					p.reward[pair], p.doubt[pair] = 0, 0
 					if p.potential != nil {
 						p.doubt[pair] = 2 * carried
@@ -180,32 +180,10 @@ func (j *job) pose() (s solver, p *problem) {
 		s.rule = bellman.Rule{Discount: s.rule.Discount}
 		return s, s.likeliestPaths(j.model.Tabular, j.ownRule.Lambda)
 	}
-	if policy := j.priorAsPolicy(); policy != nil {
-		s.rule = bellman.Rule{Discount: s.rule.Discount, Outcomes: bellman.Exponential, Lambda: s.rule.Lambda}
-		return s, s.translate(mix(s.meter, j.model.Tabular, policy, true), nil)
-	}
 	if p = s.translate(j.model, j.ownRule.Prior); !s.rule.Soft() && s.rule.Discount == 1 {
 		s.unshape(p, j.model.Base)
 	}
 	return s, p
-}
-
-// priorAsPolicy returns the prior of marginal inference as a policy, if it sums to 1. The soft maximum is then
-// the exponential mean of an action drawn from it, in which no small value is lost beside the prior's logarithms.
-func (j *job) priorAsPolicy() (policy []float64) {
-	m, g, rule := j.model, j.model.Base, j.ownRule
-	if rule.Prior == nil || rule.Outcomes != bellman.Exponential {
-		return nil
-	}
-	for s := range m.States.Count {
-		for _, action := range g.Action[g.First[s]:g.First[s+1]] {
-			policy = append(policy, rule.PriorAt(m.Actions.Count, s)[action])
-		}
-		if own := policy[g.First[s]:]; len(own) > 0 && math.Abs(floats.Sum(own)-1) > unit*float64(len(own)) {
-			return nil
-		}
-	}
-	return policy
 }
 
 // pairsOf turns a policy of p into one of the model.
