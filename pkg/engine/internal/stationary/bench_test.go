@@ -73,10 +73,13 @@ func shapes() []shape {
 		{"river", planning(0.9999), sized(river, 20_000)},
 		{"river-average", averaging(), sized(river, 20_000)},
 		{"forest", planning(0.9999), sized(forest, 100_000)},
+		{"replacement", planning(0.9999), sized(replacement, 20_000)},
+		{"replacement-average", averaging(), sized(replacement, 20_000)},
 
 		{"rare-exit-total", planning(1), random(100_000, 2, 3, 1e-5)},
 		{"corridor-total", planning(1), sized(corridor, 100_000)},
 		{"ruin-total", planning(1), sized(ruin, 100_000)},
+		{"gambler-total", planning(1), sized(gambler, 4000)},
 		{"free-cycles-total", planning(1), seededSized(freeCycles)},
 		{"ladder-total", planning(1), sized(ladder, 100_000)},
 		{"periodic-average", averaging(), seededSized(periodic)},

@@ -22,7 +22,7 @@ type job struct {
 
 	answer       *Answer
 	lower, upper float64
-	mayGamble    bool           // a value of -Inf may yet turn out to be +Inf; see weighGambles
+	mayGamble    bool           // a value that shuns a trap, or is -Inf for it, may yet turn out to be +Inf; see weighGambles
 	progress     func() []value // unless nil, the values or gains so far, which the answer is yet to take
 	riding       *sweeps        // unless nil, those that a soft policy's return rode along with to the end
 }
@@ -115,7 +115,7 @@ func (j *job) publish(values []value) value {
 	lower := j.objective(func(s int32) float64 { return values[s].lower() }, nil).lower()
 	upper := j.objective(func(s int32) float64 { return values[s].upper() }, nil).upper()
 	total := j.objective(func(s int32) float64 { return values[s].estimate }, nil)
-	if j.mayGamble && upper == -infinity {
+	if j.mayGamble && (upper == -infinity || hasBothInfinities(values)) {
 		upper = infinity
 	}
 	j.proveBetween(lower, upper)

@@ -22,8 +22,8 @@ func (s solver) leeway(loop *problem) []float64 {
 	}
 	for pair, reward := range loop.reward {
 		_, prob := loop.outcomes(int32(pair))
-		if leeway[pair] = loop.doubt[pair]; s.shaping.wasRounded(reward) {
-			leeway[pair] += max(min(steps*unit*step, nineDigits*math.Abs(reward)), s.shaping.own(reward), s.shaping.within(step*min(1, floats.Sum(prob)/rarestStep)))
+		if leeway[pair] = loop.doubt[pair] + 2*s.shaping.narrowing*math.Abs(reward); s.shaping.wasRounded(reward) {
+			leeway[pair] += max(min(steps*unit*step, nineDigits*math.Abs(reward)), s.shaping.of(reward, step*min(1, floats.Sum(prob)/rarestStep)))
 		}
 	}
 	return leeway

@@ -255,3 +255,29 @@ func meadow(rng *rand.Rand, states int) *mdp.Tabular {
 		return rng.Float64()
 	})
 }
+
+// gambler stakes up to 50 on an unfair coin, to reach a goal before ruin.
+func gambler(states int) *mdp.Tabular {
+	const win = 0.497
+	return generate(states, 50, func(s, a int, to func(int, float64)) float64 {
+		switch stake := a + 1; {
+		case a == 0 && (s == 0 || s == states-1):
+			to(done, 1)
+			return float64(min(s, 1))
+		case stake <= min(s, states-1-s):
+			to(s+stake, win)
+			to(s-stake, 1-win)
+		}
+		return 0
+	})
+}
+
+// replacement has a machine that wears by up to three steps, costs more as it does, and can be replaced.
+func replacement(states int) *mdp.Tabular {
+	return generate(states, 2, func(s, replace int, to func(int, float64)) float64 {
+		for wear, prob := range []float64{0.22, 0.27, 0.31, 0.2} {
+			to(min(s*(1-replace)+wear, states-1), prob)
+		}
+		return []float64{-10 * float64(s) / float64(states), -0.3 * float64(states)}[replace]
+	})
+}

@@ -19,7 +19,7 @@ func (s solver) unshape(p *problem, g *mdp.Stage) {
 		g = g.WithRewards(p.reward)
 	}
 	r := reweighting{solver: s, Stage: g, problem: p,
-		potential: make([]float64, p.states+1), drift: make([]float64, p.states+1), queued: make([]bool, p.states+1)}
+		potential: make([]float64, p.states+1), parent: make([]int32, p.states+1), drift: make([]float64, p.states+1), queued: make([]bool, p.states+1)}
 	if !r.findPotential() {
 		return
 	}
@@ -50,9 +50,10 @@ type reweighting struct {
 	search    digraph.Search // of the whole graph
 	even      digraph.Search // of the outcomes that the potential leaves no reward
 	potential []float64
+	parent    []int32   // by state: the one that its potential came from
 	drift     []float64 // by state: bounds the rounding and noise that its potential has gathered on the way
 	queued    []bool
-	slack     float64 // the noise in a reward
+	step      float64 // the greatest reward within a component
 }
 
 // findPotential reports whether some component has a cycle whose rewards cancel. The potential is 0 on the others.
@@ -62,7 +63,7 @@ func (r *reweighting) findPotential() bool {
 	for c := range steps {
 		if states := components.From(int32(c)); len(states) > 1 {
 			steps[c] = r.greatestWithin(states)
-			r.slack = max(r.slack, r.shaping.within(steps[c]))
+			r.step = max(r.step, steps[c])
 		}
 	}
 	for c, step := range steps {
@@ -79,7 +80,7 @@ func (r *reweighting) findPotential() bool {
 		states := components.From(int32(c))
 		if steps[c] > 0 && !slices.ContainsFunc(states, func(s int32) bool {
 			return !r.inner(s, func(to int32, reward netSum) bool {
-				return reward.sum == 0 || to == s || !r.isIdle(s, to, r.rest(s, to, reward))
+				return reward.sum == 0 || to == s || !r.isIdle(s, to, reward)
 			})
 		}) {
 			r.forget(states)
@@ -100,15 +101,31 @@ func (r *reweighting) rest(from, to int32, reward netSum) netSum {
 	return reward
 }
 
-func (r *reweighting) isNoise(from, to int32, rest netSum) bool {
-	return math.Abs(rest.sum) <= rest.rounding()+r.slack+r.drift[from]+r.drift[to]+r.shaping.narrowing*math.Abs(r.potential[to]-r.potential[from])
+// isNoise reports whether that is no more than the noise in the reward, and in the ways to both states since they parted.
+func (r *reweighting) isNoise(from, to int32, reward netSum) bool {
+	rest := r.rest(from, to, reward)
+	beyond := math.Abs(rest.sum) - rest.rounding() - r.shaping.of(reward.sum, r.step) - r.shaping.narrowing*math.Abs(reward.sum)
+	if !(beyond <= r.drift[from]+r.drift[to]) {
+		return false
+	}
+	for beyond > 0 && from != to {
+		if r.drift[from] < r.drift[to] {
+			from, to = to, from
+		}
+		last := r.drift[from] - r.drift[r.parent[from]]
+		if last <= 0 {
+			break
+		}
+		beyond, from = beyond-last, r.parent[from]
+	}
+	return beyond <= 0
 }
 
 func (r *reweighting) findEvenCycles() {
 	even := digraph.Graph{Start: make([]int32, r.problem.states+2)}
 	for s := range r.problem.states {
 		r.inner(s, func(to int32, reward netSum) bool {
-			if r.isNoise(s, to, r.rest(s, to, reward)) {
+			if r.isNoise(s, to, reward) {
 				even.To = append(even.To, to)
 			}
 			return true
@@ -119,8 +136,8 @@ func (r *reweighting) findEvenCycles() {
 }
 
 // isIdle reports whether an outcome lies on a cycle whose rewards cancel, so that what is left of its own is noise.
-func (r *reweighting) isIdle(from, to int32, rest netSum) bool {
-	return r.even.Component(from) == r.even.Component(to) && r.isNoise(from, to, rest)
+func (r *reweighting) isIdle(from, to int32, reward netSum) bool {
+	return r.even.Component(from) == r.even.Component(to) && r.isNoise(from, to, reward)
 }
 
 // payByOutcome gives p the rewards that the potential leaves, as bonuses.
@@ -130,8 +147,9 @@ func (r *reweighting) payByOutcome(p *problem) {
 		for pair := int(r.First[s]); pair < int(r.First[s+1]); pair++ {
 			for k, hi := r.Outcomes(pair); k < hi; k++ {
 				r.meter.Spend(2)
-				rest := r.rest(s, r.Next[k], outcomeReward(r.Stage, pair, k))
-				if r.isIdle(s, r.Next[k], rest) && (rest.cancels() || r.potential[s] != r.potential[r.Next[k]]) {
+				reward := outcomeReward(r.Stage, pair, k)
+				rest := r.rest(s, r.Next[k], reward)
+				if r.isIdle(s, r.Next[k], reward) && (rest.cancels() || r.potential[s] != r.potential[r.Next[k]]) {
 					rest = netSum{}
 				}
 				p.bonus, p.doubt[pair] = append(p.bonus, rest.sum), greater(p.doubt[pair], rest.rounding())
@@ -172,23 +190,21 @@ func (r *reweighting) flatten(states []int32, step float64) bool {
 	for _, s := range states {
 		r.potential[s] = infinity
 	}
-	r.potential[root] = 0
+	r.potential[root], r.parent[root] = 0, root
 	queue := []int32{root}
 	for left := mostPasses * len(states); len(queue) > 0; queue, left = queue[1:], left-1 {
 		from := queue[0]
 		r.queued[from] = false
-		if left == 0 || !r.inner(from, func(to int32, rest netSum) bool {
-			if rest.gross > 1e6*dearest || rest.sum < -dearest { // as beside a huge penalty, which leaves it no digits
-				rest = netSum{sum: -dearest}
+		if left == 0 || !r.inner(from, func(to int32, reward netSum) bool {
+			if reward.gross > 1e6*dearest || reward.sum < -dearest { // as beside a huge penalty, which leaves it no digits
+				reward = netSum{sum: -dearest}
 			}
-			nearer := r.potential[from] - rest.sum
-			drift := r.drift[from] + rest.rounding() + 2*unit*math.Abs(nearer) + r.slack/4 + r.shaping.narrowing*math.Abs(rest.sum)
-			if finite(r.potential[to]) {
-				if rest = r.rest(from, to, rest); rest.sum < 0 || r.isNoise(from, to, rest) {
-					return true
-				}
+			if finite(r.potential[to]) && (r.rest(from, to, reward).sum < 0 || r.isNoise(from, to, reward)) {
+				return true
 			}
-			if r.potential[to], r.drift[to] = nearer, drift; !r.queued[to] {
+			r.potential[to], r.parent[to] = r.potential[from]-reward.sum, from
+			own := reward.rounding() + 2*unit*math.Abs(r.potential[to]) + r.shaping.of(reward.sum, r.step)/4 + r.shaping.narrowing*math.Abs(reward.sum)
+			if r.drift[to] = math.Nextafter(r.drift[from]+own, infinity); !r.queued[to] {
 				r.queued[to], queue = true, append(queue, to)
 			}
 			return to != root && to != from

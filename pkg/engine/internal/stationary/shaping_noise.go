@@ -46,20 +46,24 @@ func noiseOf(g *mdp.Stage) rewardNoise {
 // five if it is a float32 or its own last digit shows as much.
 const mostGrains, nineDigits, fiveDigits = 8, 1e-9, 0x1p-16
 
-// within bounds the noise among rewards of up to step.
-func (n rewardNoise) within(step float64) float64 {
+func (n rewardNoise) share() float64 {
 	if n.narrowing > 0 {
-		return min(mostGrains*n.grain, fiveDigits*step)
+		return fiveDigits
 	}
-	return min(mostGrains*n.grain, nineDigits*step)
+	return nineDigits
 }
 
-// own bounds the noise that a reward shows by itself. A whole number shows none.
-func (n rewardNoise) own(reward float64) float64 {
-	if reward == math.Trunc(reward) {
+// within bounds the noise among rewards of up to step.
+func (n rewardNoise) within(step float64) float64 { return min(mostGrains*n.grain, n.share()*step) }
+
+// of bounds the noise in one such reward. Its own digits must bear that out, or a large reward's noise would hide a small one.
+func (n rewardNoise) of(reward, step float64) float64 {
+	if !n.wasRounded(reward) {
 		return 0
 	}
-	return min(mostGrains*min(n.grain, grainOf(reward)), fiveDigits*math.Abs(reward)) + 2*n.narrowing*math.Abs(reward)
+	size := math.Abs(reward)
+	shown := min(mostGrains*grainOf(reward), max(fiveDigits*size, n.share()*step))
+	return min(mostGrains*n.grain, max(shown, nineDigits*size))
 }
 
 func grainOf(x float64) float64 {
@@ -70,7 +74,13 @@ func grainOf(x float64) float64 {
 // wasRounded tells a number whose bits look random from a round one. A float32 has too few to judge them by.
 func (n rewardNoise) wasRounded(x float64) bool {
 	fraction := math.Float64bits(x) << 12
-	return bits.OnesCount64(fraction^fraction<<1) > 8 || n.narrowing > 0 && significantBits(x) > 8
+	return !isWritten(x) && (bits.OnesCount64(fraction^fraction<<1) > 8 || n.narrowing > 0 && significantBits(x) > 8)
+}
+
+// isWritten reports whether x is a count, or a price in halves, quarters and so on, however many digits it has.
+func isWritten(x float64) bool {
+	const parts, largest = 256, 0x1p44 // from there on, any float is a whole number of parts
+	return math.Abs(x) < largest && parts*x == math.Trunc(parts*x)
 }
 
 func significantBits(x float64) int { return 53 - min(bits.TrailingZeros64(math.Float64bits(x)), 52) }
@@ -83,6 +93,7 @@ func (s solver) dropResidues(p *problem) {
 	if s.shaping.narrowing == 0 {
 		least = min(least, belowWritten)
 	}
+	least = min(least, fiveDigits)
 	isResidue := func(reward float64) bool {
 		return reward != 0 && math.Abs(reward) <= least && significantBits(reward) <= mostBits
 	}

@@ -62,10 +62,7 @@ func (j *job) finerTolerance(values []value) (finer precision, needed bool) {
 // weighGambles gives +Inf to the states that can reach an endless gain only at the risk of an endless loss, and
 // that win by the gamble in the long run.
 func (s solver) weighGambles(p *problem, sol solution) {
-	has := func(x float64) bool {
-		return slices.ContainsFunc(sol.values, func(v value) bool { return v.estimate == x })
-	}
-	if !has(infinity) || !has(-infinity) {
+	if !hasBothInfinities(sol.values) {
 		return
 	}
 	gains := s.gains(p, nil)
@@ -77,4 +74,11 @@ func (s solver) weighGambles(p *problem, sol solution) {
 			sol.choice[state] = pair
 		}
 	}
+}
+
+func hasBothInfinities(values []value) bool {
+	has := func(x float64) bool {
+		return slices.ContainsFunc(values, func(v value) bool { return v.estimate == x })
+	}
+	return has(infinity) && has(-infinity)
 }

@@ -95,7 +95,7 @@ func (s solver) writeOutRows(p *problem, g *mdp.Stage) {
 
 // expectRewards averages the rewards of each pair's outcomes, less any differences of p's potential. With one,
 // isIdle says which outcomes then pay nothing.
-func (s solver) expectRewards(p *problem, g *mdp.Stage, isIdle func(from, to int32, rest netSum) bool) {
+func (s solver) expectRewards(p *problem, g *mdp.Stage, isIdle func(from, to int32, reward netSum) bool) {
 	p.reward, p.doubt = huge.Make[float64](len(g.Action)), huge.Make[float64](len(g.Action))
 	s.meter.For(int(p.states), 2*p.size(), func(_, first, end int) {
 		for state := first; state < end; state++ {
@@ -106,8 +106,9 @@ func (s solver) expectRewards(p *problem, g *mdp.Stage, isIdle func(from, to int
 					paid := outcomeReward(g, pair, k)
 					reward, doubt := paid.net()
 					if p.potential != nil && p.potential[g.Next[k]] != p.potential[state] {
+						idle := isIdle(int32(state), g.Next[k], paid)
 						paid.addDifference(p.potential[g.Next[k]], p.potential[state])
-						if reward, doubt = paid.sum, paid.rounding(); isIdle(int32(state), g.Next[k], paid) {
+						if reward, doubt = paid.sum, paid.rounding(); idle {
 							reward, doubt = 0, 0
 						} else if paid.cancels() {
 							reward, doubt = 0, 2*doubt
