@@ -8,8 +8,8 @@ import (
 	"github.com/inferplan/inferplan/pkg/jobs"
 )
 
-func (h *handlers) Act(w http.ResponseWriter, r *http.Request, id string) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func (h *handlers) Act(w http.ResponseWriter, r *http.Request, id string) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		output, err := h.jobs.Output(r.Context(), id)
 		if err != nil {
 			return nil, err
@@ -18,8 +18,8 @@ func (h *handlers) Act(w http.ResponseWriter, r *http.Request, id string) {
 	})
 }
 
-func (h *handlers) ActByName(w http.ResponseWriter, r *http.Request, name string) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func (h *handlers) ActByName(w http.ResponseWriter, r *http.Request, name string) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		output, err := h.jobs.PolicyOutput(r.Context(), name)
 		if err != nil {
 			return nil, err
@@ -30,8 +30,8 @@ func (h *handlers) ActByName(w http.ResponseWriter, r *http.Request, name string
 	})
 }
 
-func (h *handlers) Step(w http.ResponseWriter, r *http.Request, id string) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func (h *handlers) Step(w http.ResponseWriter, r *http.Request, id string) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		stored, err := h.store.Model(r.Context(), id)
 		if err != nil {
 			return nil, err
@@ -45,14 +45,17 @@ func (h *handlers) Step(w http.ResponseWriter, r *http.Request, id string) {
 }
 
 // answer serves a route that turns one small JSON body into another.
-func (h *handlers) answer(w http.ResponseWriter, r *http.Request, to func(body []byte) ([]byte, error)) {
+func (h *handlers) answer(w http.ResponseWriter, r *http.Request, to func(body []byte) ([]byte, error)) error {
 	memory := h.reservation(r)
 	defer memory.release()
 	body, err := readQuestion(r, memory)
 	if err == nil {
 		body, err = to(body)
 	}
-	h.reply(w, r, http.StatusOK, body, err)
+	if err != nil {
+		return err
+	}
+	return writeBody(w, http.StatusOK, jsonType, append(body, '\n'))
 }
 
 func act(r *http.Request, output *jobs.Output, name string, body []byte) ([]byte, error) {

@@ -36,7 +36,7 @@ type Config struct {
 // ChartPath is where the dashboard posts data to be drawn. Unlike the other pages it needs a token.
 const ChartPath = "/chart"
 
-// handlers has a method for each operation of the spec.
+// handlers has a method for each operation of the spec. One that returns an error has written no reply.
 type handlers struct {
 	store    *store.Store
 	jobs     *jobs.Service
@@ -82,24 +82,26 @@ func allowedMethods(routes chi.Routes, path string) string {
 
 var routedMethods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}
 
-func (h *handlers) Health(w http.ResponseWriter, _ *http.Request) { writeOK(w) }
+func (h *handlers) Health(w http.ResponseWriter, _ *http.Request) error { return writeOK(w) }
 
-func (h *handlers) Ready(w http.ResponseWriter, r *http.Request) {
+func (h *handlers) Ready(w http.ResponseWriter, r *http.Request) error {
 	if err := h.jobs.Ready(r.Context()); err != nil {
 		// Anyone may ask, so the cause, which can name the database, goes only to the log.
 		h.log.Warn("not ready", "error", err)
-		h.fail(w, r, problemf(http.StatusServiceUnavailable, "the server takes no work now; its log says why"))
-		return
+		return problemf(http.StatusServiceUnavailable, "the server takes no work now; its log says why")
 	}
-	writeOK(w)
+	return writeOK(w)
 }
 
-func (h *handlers) Metrics(w http.ResponseWriter, r *http.Request) { h.metrics.page.ServeHTTP(w, r) }
-
-func (h *handlers) Spec(w http.ResponseWriter, _ *http.Request) {
-	writeBody(w, http.StatusOK, []string{"application/yaml"}, inferplan.OpenAPI)
+func (h *handlers) Metrics(w http.ResponseWriter, r *http.Request) error {
+	h.metrics.page.ServeHTTP(w, r)
+	return nil
 }
 
-func writeOK(w http.ResponseWriter) {
-	writeBody(w, http.StatusOK, []string{"text/plain; charset=utf-8"}, []byte("ok\n"))
+func (h *handlers) Spec(w http.ResponseWriter, _ *http.Request) error {
+	return writeBody(w, http.StatusOK, []string{"application/yaml"}, inferplan.OpenAPI)
+}
+
+func writeOK(w http.ResponseWriter) error {
+	return writeBody(w, http.StatusOK, []string{"text/plain; charset=utf-8"}, []byte("ok\n"))
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// bind reads an operation's parameters, which pkg/wire describes as Params, and passes them to serve.
-func bind[Params any](h *handlers, serve func(http.ResponseWriter, *http.Request, Params)) http.HandlerFunc {
+// bind reads an operation's parameters, which pkg/wire describes as Params, and passes them to serve, whose error
+// becomes the reply.
+func bind[Params any](h *handlers, serve func(http.ResponseWriter, *http.Request, Params) error) http.HandlerFunc {
 	var known []string
 	for field := range reflect.TypeFor[Params]().Fields() {
 		if name := tagName(field, "form"); name != "" {
@@ -31,11 +32,12 @@ func bind[Params any](h *handlers, serve func(http.ResponseWriter, *http.Request
 		for field, value := range reflect.ValueOf(&params).Elem().Fields() {
 			err = cmp.Or(err, bindField(r, query, field, value))
 		}
+		if err == nil {
+			err = serve(w, r, params)
+		}
 		if err != nil {
 			h.fail(w, r, err)
-			return
 		}
-		serve(w, r, params)
 	}
 }
 

@@ -15,10 +15,9 @@ const (
 	heartbeat = 15 * time.Second // the state is sent at least this often, so that proxies keep the stream open
 )
 
-func (h *handlers) WatchJob(w http.ResponseWriter, r *http.Request, id string) {
+func (h *handlers) WatchJob(w http.ResponseWriter, r *http.Request, id string) error {
 	if _, err := h.store.Job(r.Context(), id); err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
@@ -26,6 +25,7 @@ func (h *handlers) WatchJob(w http.ResponseWriter, r *http.Request, id string) {
 	for more := r.Method != http.MethodHead; more; {
 		more = h.sendEvents(r.Context(), w, id)
 	}
+	return nil
 }
 
 // sendEvents sends a job's state and its changes for one heartbeat, and reports whether to go on.
@@ -49,7 +49,7 @@ func (h *handlers) sendEvent(ctx context.Context, w http.ResponseWriter, job *st
 	if err != nil {
 		return err
 	}
-	if _, err = fmt.Fprintf(w, "data: %s\n\n", line); err != nil {
+	if _, err = fmt.Fprintf(w, "data: %s\n", line); err != nil {
 		return err
 	}
 	return http.NewResponseController(w).Flush()

@@ -15,32 +15,25 @@ import (
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
-func (h *handlers) CreateJob(w http.ResponseWriter, r *http.Request, params wire.CreateJobParams) {
+func (h *handlers) CreateJob(w http.ResponseWriter, r *http.Request, params wire.CreateJobParams) error {
 	wait, err := parseWait(params.Wait)
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
-	job, err := h.submit(r, params.IdempotencyKey)
-	if err != nil {
-		h.fail(w, r, err)
-		return
-	}
-	w.Header().Set("Location", "/v1/jobs/"+job.ID)
-	h.replyJob(w, r, h.await(r.Context(), job, wait))
-}
-
-func (h *handlers) submit(r *http.Request, key string) (*store.Job, error) {
-	if len(key) > maxKeyBytes {
-		return nil, mdp.Invalidf("Idempotency-Key: longer than %d bytes", maxKeyBytes)
+	if len(params.IdempotencyKey) > maxKeyBytes {
+		return mdp.Invalidf("Idempotency-Key: longer than %d bytes", maxKeyBytes)
 	}
 	options, memory := h.upload(r)
-	job, err := request.ReadJob(r.Body, options)
-	memory.release()
-	if err != nil {
-		return nil, err
+	spec, err := request.ReadJob(r.Body, options)
+	if memory.release(); err != nil {
+		return err
 	}
-	return h.jobs.Submit(r.Context(), job, key)
+	job, err := h.jobs.Submit(r.Context(), spec, params.IdempotencyKey)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/v1/jobs/"+job.ID)
+	return h.replyJob(w, r, h.await(r.Context(), job, wait))
 }
 
 // await returns the job's state once it has ended, wait has passed or the server stops. It cannot fail:
@@ -64,20 +57,30 @@ func (h *handlers) untilStopping(ctx context.Context, most time.Duration) (conte
 }
 
 // replyJob answers 200 for a job that has ended, and 202 for one that has not.
-func (h *handlers) replyJob(w http.ResponseWriter, r *http.Request, job *store.Job) {
+func (h *handlers) replyJob(w http.ResponseWriter, r *http.Request, job *store.Job) error {
 	status := http.StatusAccepted
 	if job.Status.Ended() {
 		status = http.StatusOK
 	}
 	body, err := h.encodeJob(r.Context(), job)
-	h.reply(w, r, status, body, err)
+	if err != nil {
+		return err
+	}
+	return writeBody(w, status, jsonType, body)
 }
 
-func (h *handlers) GetJob(w http.ResponseWriter, r *http.Request, id string, params wire.GetJobParams) {
-	body, err := h.readJob(r.Context(), id, params.Wait)
+func (h *handlers) GetJob(w http.ResponseWriter, r *http.Request, id string, params wire.GetJobParams) error {
+	wait, err := parseWait(params.Wait)
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
+	}
+	job, err := h.store.Job(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	body, err := h.encodeJob(r.Context(), h.await(r.Context(), job, wait))
+	if err != nil {
+		return err
 	}
 	hash := fnv.New64a()
 	hash.Write(body)
@@ -86,21 +89,9 @@ func (h *handlers) GetJob(w http.ResponseWriter, r *http.Request, id string, par
 	w.Header().Set("Cache-Control", "no-cache")
 	if params.IfNoneMatch == "*" || strings.Contains(params.IfNoneMatch, etag) {
 		w.WriteHeader(http.StatusNotModified)
-		return
+		return nil
 	}
-	h.reply(w, r, http.StatusOK, body, nil)
-}
-
-func (h *handlers) readJob(ctx context.Context, id, waitText string) ([]byte, error) {
-	wait, err := parseWait(waitText)
-	if err != nil {
-		return nil, err
-	}
-	job, err := h.store.Job(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return h.encodeJob(ctx, h.await(ctx, job, wait))
+	return writeBody(w, http.StatusOK, jsonType, body)
 }
 
 // encodeJob returns the whole job as one line of JSON.
@@ -112,10 +103,11 @@ func (h *handlers) encodeJob(ctx context.Context, job *store.Job) ([]byte, error
 			return nil, err
 		}
 	}
-	return json.Marshal(describeJob(job, model))
+	body, err := json.Marshal(describeJob(job, model))
+	return append(body, '\n'), err
 }
 
-func (h *handlers) ListJobs(w http.ResponseWriter, r *http.Request, params wire.ListJobsParams) {
+func (h *handlers) ListJobs(w http.ResponseWriter, r *http.Request, params wire.ListJobsParams) error {
 	var modelNames map[string]string
 	read := func(ctx context.Context, page store.Page) (jobs []*store.Job, next string, err error) {
 		jobs, next, err = h.store.Jobs(ctx, store.JobFilter{Status: store.Status(params.Status), ModelID: params.ModelID, Labels: params.Label}, page)
@@ -124,22 +116,20 @@ func (h *handlers) ListJobs(w http.ResponseWriter, r *http.Request, params wire.
 		}
 		return jobs, next, err
 	}
-	body, err := encodePage(r.Context(), params.Limit, params.Cursor, read, func(job *store.Job) wire.Job {
+	return writePage(w, r, params.Limit, params.Cursor, read, func(job *store.Job) wire.Job {
 		return summariseJob(job, modelNames[job.ModelID])
 	})
-	h.reply(w, r, http.StatusOK, body, err)
 }
 
-func (h *handlers) CancelJob(w http.ResponseWriter, r *http.Request, id string) {
+func (h *handlers) CancelJob(w http.ResponseWriter, r *http.Request, id string) error {
 	job, err := h.jobs.Cancel(r.Context(), id)
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
-	h.replyJob(w, r, job)
+	return h.replyJob(w, r, job)
 }
 
-func (h *handlers) DeleteJob(w http.ResponseWriter, r *http.Request, id string) {
+func (h *handlers) DeleteJob(w http.ResponseWriter, r *http.Request, id string) error {
 	name, version, err := h.store.RollbackTo(r.Context(), id)
 	if err == nil {
 		err = h.jobs.Delete(r.Context(), id)
@@ -148,5 +138,5 @@ func (h *handlers) DeleteJob(w http.ResponseWriter, r *http.Request, id string) 
 		w.Header().Set(wire.NoticeHeader, fmt.Sprintf("the policy named %q can no longer be rolled back to version %d", name, version))
 		h.log.Info("an earlier version of a policy was deleted", "policy", name, "version", version, "job", id)
 	}
-	h.replyDeleted(w, r, err)
+	return deleted(w, err)
 }

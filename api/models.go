@@ -13,7 +13,7 @@ import (
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
-func (h *handlers) CreateModel(w http.ResponseWriter, r *http.Request, _ wire.CreateModelParams) {
+func (h *handlers) CreateModel(w http.ResponseWriter, r *http.Request, _ wire.CreateModelParams) error {
 	options, memory := h.upload(r)
 	options.Query = r.URL.Query() // package format reads the query together with the body
 	spool := h.store.NewSpool(r.Context())
@@ -22,30 +22,30 @@ func (h *handlers) CreateModel(w http.ResponseWriter, r *http.Request, _ wire.Cr
 	model, err := policy.ReadModel(r.Body, options)
 	memory.release()
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
 	stored, err := h.jobs.AddModel(r.Context(), model, spool)
-	if err == nil {
-		w.Header().Set("Location", "/v1/models/"+stored.ID)
+	if err != nil {
+		return err
 	}
-	body, err := encode(describeModel, stored, err)
-	h.reply(w, r, http.StatusCreated, body, err)
+	w.Header().Set("Location", "/v1/models/"+stored.ID)
+	return writeJSON(w, http.StatusCreated, describeModel(stored))
 }
 
-func (h *handlers) ListModels(w http.ResponseWriter, r *http.Request, params wire.ListModelsParams) {
-	body, err := encodePage(r.Context(), params.Limit, params.Cursor, h.store.Models, summariseModel)
-	h.reply(w, r, http.StatusOK, body, err)
+func (h *handlers) ListModels(w http.ResponseWriter, r *http.Request, params wire.ListModelsParams) error {
+	return writePage(w, r, params.Limit, params.Cursor, h.store.Models, summariseModel)
 }
 
-func (h *handlers) GetModel(w http.ResponseWriter, r *http.Request, id string) {
+func (h *handlers) GetModel(w http.ResponseWriter, r *http.Request, id string) error {
 	stored, err := h.store.Model(r.Context(), id)
-	body, err := encode(describeModel, stored, err)
-	h.reply(w, r, http.StatusOK, body, err)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, describeModel(stored))
 }
 
-func (h *handlers) DeleteModel(w http.ResponseWriter, r *http.Request, id string) {
-	h.replyDeleted(w, r, h.store.DeleteModel(r.Context(), id))
+func (h *handlers) DeleteModel(w http.ResponseWriter, r *http.Request, id string) error {
+	return deleted(w, h.store.DeleteModel(r.Context(), id))
 }
 
 func summariseModel(info *store.ModelInfo) wire.Model {
@@ -74,11 +74,8 @@ func describeModel(stored *store.Model) wire.Model {
 		out.Labels.Truncated = out.Labels.Truncated || list != nil && len(list) < l.Count
 		return list
 	}
-	variable := func(name string, values *mdp.Labels, boolean bool) wire.Variable {
-		if boolean {
-			return wire.Variable{Name: name, Count: 2, Values: []wire.Label{false, true}}
-		}
-		return wire.Variable{Name: name, Count: values.Count, Values: labels(values)}
+	variable := func(name string, values mdp.Labels) wire.Variable {
+		return wire.Variable{Name: name, Count: values.Count, Values: labels(&values)}
 	}
 	switch m := stored.MDP.(type) {
 	case *mdp.Tabular:
@@ -96,7 +93,7 @@ func describeModel(stored *store.Model) wire.Model {
 			out.Features = m.Grid.FeatureNames
 		}
 		for _, v := range m.Variables {
-			out.Variables = append(out.Variables, variable(v.Name, &v.Values, v.Boolean))
+			out.Variables = append(out.Variables, variable(v.Name, v.Values.Shown(v.Boolean)))
 		}
 		if !m.Fluents {
 			out.Actions, out.Labels.Actions = m.Controls[0].Values.Count, labels(&m.Controls[0].Values)
@@ -105,7 +102,7 @@ func describeModel(stored *store.Model) wire.Model {
 			break
 		}
 		for _, c := range m.Controls {
-			out.Controls = append(out.Controls, variable(c.Name, &c.Values, c.Boolean))
+			out.Controls = append(out.Controls, variable(c.Name, c.Values.Shown(c.Boolean)))
 		}
 	}
 	return out

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -13,8 +14,8 @@ import (
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
-func (h *handlers) BindPolicy(w http.ResponseWriter, r *http.Request, name string, params wire.BindPolicyParams) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func (h *handlers) BindPolicy(w http.ResponseWriter, r *http.Request, name string, params wire.BindPolicyParams) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		const want = `{"job_id": "the id of a job"}`
 		binding, err := decode[wire.Binding](body, want)
 		if err != nil {
@@ -28,8 +29,8 @@ func (h *handlers) BindPolicy(w http.ResponseWriter, r *http.Request, name strin
 	})
 }
 
-func (h *handlers) RollBackPolicy(w http.ResponseWriter, r *http.Request, name string, params wire.RollBackPolicyParams) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func (h *handlers) RollBackPolicy(w http.ResponseWriter, r *http.Request, name string, params wire.RollBackPolicyParams) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		if len(body) == 0 {
 			body = []byte("{}")
 		}
@@ -43,40 +44,42 @@ func (h *handlers) RollBackPolicy(w http.ResponseWriter, r *http.Request, name s
 	})
 }
 
-func (h *handlers) GetPolicy(w http.ResponseWriter, r *http.Request, name string) {
+func (h *handlers) GetPolicy(w http.ResponseWriter, r *http.Request, name string) error {
 	policy, err := h.store.Policy(r.Context(), name)
 	body, err := encodePolicy(w, policy, err)
-	h.reply(w, r, http.StatusOK, body, err)
+	if err != nil {
+		return err
+	}
+	return writeBody(w, http.StatusOK, jsonType, append(body, '\n'))
 }
 
-func (h *handlers) ListPolicies(w http.ResponseWriter, r *http.Request, params wire.ListPoliciesParams) {
+func (h *handlers) ListPolicies(w http.ResponseWriter, r *http.Request, params wire.ListPoliciesParams) error {
 	read := func(ctx context.Context, page store.Page) ([]*store.Policy, string, error) {
 		return h.store.Policies(ctx, params.Label, page)
 	}
-	body, err := encodePage(r.Context(), params.Limit, params.Cursor, read, describePolicy)
-	h.reply(w, r, http.StatusOK, body, err)
+	return writePage(w, r, params.Limit, params.Cursor, read, describePolicy)
 }
 
-func (h *handlers) ListPolicyVersions(w http.ResponseWriter, r *http.Request, name string, params wire.ListPolicyVersionsParams) {
+func (h *handlers) ListPolicyVersions(w http.ResponseWriter, r *http.Request, name string, params wire.ListPolicyVersionsParams) error {
 	read := func(ctx context.Context, page store.Page) ([]*store.Binding, string, error) {
 		return h.store.Bindings(ctx, name, page)
 	}
-	body, err := encodePage(r.Context(), params.Limit, params.Cursor, read, func(b *store.Binding) wire.PolicyVersion {
+	return writePage(w, r, params.Limit, params.Cursor, read, func(b *store.Binding) wire.PolicyVersion {
 		return wire.PolicyVersion{Version: b.Version, JobID: b.JobID, BoundAt: b.Bound, Restores: b.Restores, Forced: b.Forced, JobDeleted: b.Deleted}
 	})
-	h.reply(w, r, http.StatusOK, body, err)
 }
 
-func (h *handlers) DeletePolicy(w http.ResponseWriter, r *http.Request, name string, params wire.DeletePolicyParams) {
-	h.replyDeleted(w, r, h.jobs.DeletePolicy(r.Context(), name, jobs.Terms{Expect: expect(params.IfMatch, "")}))
+func (h *handlers) DeletePolicy(w http.ResponseWriter, r *http.Request, name string, params wire.DeletePolicyParams) error {
+	return deleted(w, h.jobs.DeletePolicy(r.Context(), name, jobs.Terms{Expect: expect(params.IfMatch, "")}))
 }
 
 func encodePolicy(w http.ResponseWriter, p *store.Policy, err error) ([]byte, error) {
-	if err == nil {
-		w.Header().Set("ETag", strconv.Quote(strconv.FormatInt(p.Version, 10)))
-		w.Header().Set("Cache-Control", "no-cache")
+	if err != nil {
+		return nil, err
 	}
-	return encode(describePolicy, p, err)
+	w.Header().Set("ETag", strconv.Quote(strconv.FormatInt(p.Version, 10)))
+	w.Header().Set("Cache-Control", "no-cache")
+	return json.Marshal(describePolicy(p))
 }
 
 func describePolicy(p *store.Policy) wire.Policy {

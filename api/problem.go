@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -76,7 +75,5 @@ func (h *handlers) fail(w http.ResponseWriter, r *http.Request, err error) {
 		h.log.Error("request failed", "method", r.Method, "route", r.Pattern, "error", err)
 	}
 	body, _ := json.Marshal(problem)
-	body = append(body, '\n')
-	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that the reply is whole before the request is
-	writeBody(w, problem.Status, problemType, body)
+	_ = writeBody(w, problem.Status, problemType, append(body, '\n'))
 }

@@ -3,7 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -28,21 +28,21 @@ func parseWait(text string) (time.Duration, error) {
 	return time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)), nil
 }
 
-// encodePage reads one page of records, and returns their descriptions as JSON.
-func encodePage[Record, Item any](
-	ctx context.Context, limit *int, cursor string,
+// writePage reads one page of records, and answers with their descriptions.
+func writePage[Record, Item any](
+	w http.ResponseWriter, r *http.Request, limit *int, cursor string,
 	read func(context.Context, store.Page) ([]Record, string, error), describe func(Record) Item,
-) ([]byte, error) {
+) error {
 	if limit != nil && (*limit < 1 || *limit > maxPageItems) {
-		return nil, mdp.Invalidf("limit: %d is not between 1 and %d", *limit, maxPageItems)
+		return mdp.Invalidf("limit: %d is not between 1 and %d", *limit, maxPageItems)
 	}
-	records, next, err := read(ctx, store.Page{Limit: *cmp.Or(limit, new(0)), Cursor: cursor})
+	records, next, err := read(r.Context(), store.Page{Limit: *cmp.Or(limit, new(0)), Cursor: cursor})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	page := wire.Page[Item]{Items: make([]Item, len(records)), NextCursor: next}
 	for i, record := range records {
 		page.Items[i] = describe(record)
 	}
-	return json.Marshal(page)
+	return writeJSON(w, http.StatusOK, page)
 }

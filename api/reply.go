@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -13,21 +14,13 @@ import (
 
 var jsonType = []string{"application/json"}
 
-// reply answers with a line of JSON, or with the error that came in its place.
-func (h *handlers) reply(w http.ResponseWriter, r *http.Request, status int, body []byte, err error) {
+// writeJSON answers with a value as one line.
+func writeJSON(w http.ResponseWriter, status int, value any) error {
+	body, err := json.Marshal(value)
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
-	writeBody(w, status, jsonType, append(body, '\n'))
-}
-
-// encode returns the JSON of a record's description, unless reading the record failed.
-func encode[Record, Item any](describe func(Record) Item, record Record, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(describe(record))
+	return writeBody(w, status, jsonType, append(body, '\n'))
 }
 
 // decode reads a small body. Example shows the user a right one.
@@ -46,18 +39,19 @@ func decode[Body any](text []byte, example string) (body Body, err error) {
 	return body, mdp.Invalidf("%sthe body must be like %s", cause, example)
 }
 
-// replyDeleted answers a deletion that ended with err.
-func (h *handlers) replyDeleted(w http.ResponseWriter, r *http.Request, err error) {
-	if err != nil {
-		h.fail(w, r, err)
-		return
+// deleted answers a deletion, unless that ended with an error.
+func deleted(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
 	}
-	w.WriteHeader(http.StatusNoContent)
+	return err
 }
 
 // writeBody ignores a failed write, since only the client that has gone could be told.
-func writeBody(w http.ResponseWriter, status int, contentType []string, body []byte) {
+func writeBody(w http.ResponseWriter, status int, contentType []string, body []byte) error {
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // a refusal is then whole before its request is
 	w.Header()["Content-Type"] = contentType
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
+	return nil
 }

@@ -12,94 +12,94 @@ import (
 
 // addRoutes gives each operation of the spec to the handler of its name.
 func (h *handlers) addRoutes(router chi.Router) {
-	router.Method("GET", "/v1/models", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListModelsParams) {
-		h.ListModels(w, r, params)
+	router.Method("GET", "/v1/models", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListModelsParams) error {
+		return h.ListModels(w, r, params)
 	}))
-	router.Method("POST", "/v1/models", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.CreateModelParams) {
-		h.CreateModel(w, r, params)
+	router.Method("POST", "/v1/models", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.CreateModelParams) error {
+		return h.CreateModel(w, r, params)
 	}))
-	router.Method("DELETE", "/v1/models/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.DeleteModel(w, r, pathValue(r, "id"))
+	router.Method("DELETE", "/v1/models/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.DeleteModel(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/models/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.GetModel(w, r, pathValue(r, "id"))
+	router.Method("GET", "/v1/models/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.GetModel(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/models/{id}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.SaveModel(w, r, pathValue(r, "id"))
+	router.Method("GET", "/v1/models/{id}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.SaveModel(w, r, pathValue(r, "id"))
 	}))
-	router.Method("POST", "/v1/models/{id}/step", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Step(w, r, pathValue(r, "id"))
+	router.Method("POST", "/v1/models/{id}/step", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Step(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/jobs", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListJobsParams) {
-		h.ListJobs(w, r, params)
+	router.Method("GET", "/v1/jobs", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListJobsParams) error {
+		return h.ListJobs(w, r, params)
 	}))
-	router.Method("POST", "/v1/jobs", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.CreateJobParams) {
-		h.CreateJob(w, r, params)
+	router.Method("POST", "/v1/jobs", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.CreateJobParams) error {
+		return h.CreateJob(w, r, params)
 	}))
-	router.Method("POST", "/v1/jobs/import", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.ImportJob(w, r)
+	router.Method("POST", "/v1/jobs/import", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.ImportJob(w, r)
 	}))
-	router.Method("DELETE", "/v1/jobs/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.DeleteJob(w, r, pathValue(r, "id"))
+	router.Method("DELETE", "/v1/jobs/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.DeleteJob(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/jobs/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.GetJobParams) {
-		h.GetJob(w, r, pathValue(r, "id"), params)
+	router.Method("GET", "/v1/jobs/{id}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.GetJobParams) error {
+		return h.GetJob(w, r, pathValue(r, "id"), params)
 	}))
-	router.Method("GET", "/v1/jobs/{id}/events", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.WatchJob(w, r, pathValue(r, "id"))
+	router.Method("GET", "/v1/jobs/{id}/events", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.WatchJob(w, r, pathValue(r, "id"))
 	}))
-	router.Method("POST", "/v1/jobs/{id}/cancel", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.CancelJob(w, r, pathValue(r, "id"))
+	router.Method("POST", "/v1/jobs/{id}/cancel", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.CancelJob(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/jobs/{id}/tables/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.GetTableParams) {
-		h.GetTable(w, r, pathValue(r, "id"), pathValue(r, "name"), params)
+	router.Method("GET", "/v1/jobs/{id}/tables/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.GetTableParams) error {
+		return h.GetTable(w, r, pathValue(r, "id"), pathValue(r, "name"), params)
 	}))
-	router.Method("GET", "/v1/jobs/{id}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.SaveJob(w, r, pathValue(r, "id"))
+	router.Method("GET", "/v1/jobs/{id}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.SaveJob(w, r, pathValue(r, "id"))
 	}))
-	router.Method("POST", "/v1/jobs/{id}/act", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Act(w, r, pathValue(r, "id"))
+	router.Method("POST", "/v1/jobs/{id}/act", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Act(w, r, pathValue(r, "id"))
 	}))
-	router.Method("GET", "/v1/policies", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListPoliciesParams) {
-		h.ListPolicies(w, r, params)
+	router.Method("GET", "/v1/policies", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListPoliciesParams) error {
+		return h.ListPolicies(w, r, params)
 	}))
-	router.Method("DELETE", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.DeletePolicyParams) {
-		h.DeletePolicy(w, r, pathValue(r, "name"), params)
+	router.Method("DELETE", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.DeletePolicyParams) error {
+		return h.DeletePolicy(w, r, pathValue(r, "name"), params)
 	}))
-	router.Method("GET", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.GetPolicy(w, r, pathValue(r, "name"))
+	router.Method("GET", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.GetPolicy(w, r, pathValue(r, "name"))
 	}))
-	router.Method("PUT", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.BindPolicyParams) {
-		h.BindPolicy(w, r, pathValue(r, "name"), params)
+	router.Method("PUT", "/v1/policies/{name}", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.BindPolicyParams) error {
+		return h.BindPolicy(w, r, pathValue(r, "name"), params)
 	}))
-	router.Method("GET", "/v1/policies/{name}/history", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListPolicyVersionsParams) {
-		h.ListPolicyVersions(w, r, pathValue(r, "name"), params)
+	router.Method("GET", "/v1/policies/{name}/history", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.ListPolicyVersionsParams) error {
+		return h.ListPolicyVersions(w, r, pathValue(r, "name"), params)
 	}))
-	router.Method("POST", "/v1/policies/{name}/rollback", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.RollBackPolicyParams) {
-		h.RollBackPolicy(w, r, pathValue(r, "name"), params)
+	router.Method("POST", "/v1/policies/{name}/rollback", bind(h, func(w http.ResponseWriter, r *http.Request, params wire.RollBackPolicyParams) error {
+		return h.RollBackPolicy(w, r, pathValue(r, "name"), params)
 	}))
-	router.Method("GET", "/v1/policies/{name}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.SavePolicy(w, r, pathValue(r, "name"))
+	router.Method("GET", "/v1/policies/{name}/file", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.SavePolicy(w, r, pathValue(r, "name"))
 	}))
-	router.Method("POST", "/v1/policies/{name}/act", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.ActByName(w, r, pathValue(r, "name"))
+	router.Method("POST", "/v1/policies/{name}/act", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.ActByName(w, r, pathValue(r, "name"))
 	}))
-	router.Method("GET", "/v1/storage", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.GetStorage(w, r)
+	router.Method("GET", "/v1/storage", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.GetStorage(w, r)
 	}))
-	router.Method("POST", "/v1/storage/prune", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Prune(w, r)
+	router.Method("POST", "/v1/storage/prune", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Prune(w, r)
 	}))
-	router.Method("GET", "/healthz", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Health(w, r)
+	router.Method("GET", "/healthz", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Health(w, r)
 	}))
-	router.Method("GET", "/readyz", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Ready(w, r)
+	router.Method("GET", "/readyz", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Ready(w, r)
 	}))
-	router.Method("GET", "/metrics", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Metrics(w, r)
+	router.Method("GET", "/metrics", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Metrics(w, r)
 	}))
-	router.Method("GET", "/openapi.yaml", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) {
-		h.Spec(w, r)
+	router.Method("GET", "/openapi.yaml", bind(h, func(w http.ResponseWriter, r *http.Request, _ struct{}) error {
+		return h.Spec(w, r)
 	}))
 }

@@ -14,20 +14,21 @@ import (
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
-func (h *handlers) GetStorage(w http.ResponseWriter, r *http.Request) {
+func (h *handlers) GetStorage(w http.ResponseWriter, r *http.Request) error {
 	held, err := h.store.Holdings(r.Context())
-	body, err := encode(func(h store.Holdings) wire.Storage {
-		holding := func(h store.Holding) wire.Holding { return wire.Holding{Count: h.Count, Bytes: h.Bytes} }
-		return wire.Storage{
-			Models: holding(h.ListedModels), UnlistedModels: holding(h.OtherModels), Jobs: holding(h.Results), Policies: h.Policies,
-			DiskBytes: h.StoredBytes, MemoryBytes: h.CachedBytes, MemoryLimitBytes: h.MemoryLimit,
-		}
-	}, held, err)
-	h.reply(w, r, http.StatusOK, body, err)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wire.Storage{
+		Models: holding(held.ListedModels), UnlistedModels: holding(held.OtherModels), Jobs: holding(held.Results), Policies: held.Policies,
+		DiskBytes: held.StoredBytes, MemoryBytes: held.CachedBytes, MemoryLimitBytes: held.MemoryLimit,
+	})
 }
 
-func (h *handlers) Prune(w http.ResponseWriter, r *http.Request) {
-	h.answer(w, r, func(body []byte) ([]byte, error) {
+func holding(h store.Holding) wire.Holding { return wire.Holding{Count: h.Count, Bytes: h.Bytes} }
+
+func (h *handlers) Prune(w http.ResponseWriter, r *http.Request) error {
+	return h.answer(w, r, func(body []byte) ([]byte, error) {
 		pruning, err := parsePruning(body)
 		if err != nil {
 			return nil, err
@@ -36,9 +37,11 @@ func (h *handlers) Prune(w http.ResponseWriter, r *http.Request) {
 		if !pruning.DryRun {
 			h.log.Info("pruned", "jobs", pruned.Jobs, "models", pruned.Models, "bytes", pruned.Bytes, "rollbacks", pruning.Rollbacks)
 		}
-		return encode(func(p store.Pruned) wire.Pruned {
-			return wire.Pruned{DryRun: pruning.DryRun, Jobs: p.Jobs, Models: p.Models, Bytes: p.Bytes, Kept: p.Kept, Reasons: append([]string{}, p.Reasons...)}
-		}, pruned, err)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(wire.Pruned{DryRun: pruning.DryRun, Jobs: pruned.Jobs, Models: pruned.Models, Bytes: pruned.Bytes,
+			Kept: pruned.Kept, Reasons: append([]string{}, pruned.Reasons...)})
 	})
 }
 

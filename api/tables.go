@@ -30,21 +30,19 @@ var (
 	tableForms = []wire.TableFormat{wire.TableFormatJSON, wire.TableFormatCSV, wire.TableFormatNPY, wire.TableFormatNPY}
 )
 
-func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name string, params wire.GetTableParams) {
+func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name string, params wire.GetTableParams) error {
 	form := params.Format
 	if form == "" {
 		form = acceptedForm(r.Header.Get("Accept"))
 	}
 	if reply.TableTypes[string(form)] == "" {
-		h.fail(w, r, mdp.Invalidf("format: %.80q is not one of json, csv, npy", form))
-		return
+		return mdp.Invalidf("format: %.80q is not one of json, csv, npy", form)
 	}
 	memory := h.reservation(r)
 	defer memory.release()
 	table, err := h.table(r.Context(), id, name, params, memory)
 	if err != nil {
-		h.fail(w, r, err)
-		return
+		return err
 	}
 	w.Header().Set("Content-Type", reply.TableTypes[string(form)])
 	w.Header().Add("Vary", "Accept")
@@ -57,6 +55,7 @@ func (h *handlers) GetTable(w http.ResponseWriter, r *http.Request, id, name str
 	if r.Method != http.MethodHead {
 		_ = reply.WriteTable(w, table, string(form)) // it fails only if the client has gone
 	}
+	return nil
 }
 
 func acceptedForm(accept string) wire.TableFormat {

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import io
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -31,7 +32,8 @@ def median_seconds(call: Callable[[], object], repeats: int) -> float:
 
 
 def build(command: str, folder: Path) -> Path:
-    subprocess.run(["go", "build", "-o", folder / command, f"./cmd/{command}"], cwd=ROOT, check=True)
+    as_shipped = os.environ | {"CGO_ENABLED": "0"}
+    subprocess.run(["go", "build", "-o", folder / command, f"./cmd/{command}"], cwd=ROOT, env=as_shipped, check=True)
     return folder / command
 
 

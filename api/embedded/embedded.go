@@ -25,7 +25,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/inferplan/inferplan/api"
 )
@@ -33,7 +32,7 @@ import (
 // engine is the server, and the listener for the connections that hosts hand to it.
 type engine struct {
 	routes   http.Handler
-	incoming chan net.Conn
+	listener *listener
 	hosts    sync.WaitGroup
 	holdings *holdings
 }
@@ -47,19 +46,15 @@ func Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, err := api.Open(ctx, api.Config{
-		Patience: 365 * 24 * time.Hour, // a host may be stopped in a debugger
-		Logger:   slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
-	})
+	server, err := open(ctx, os.Stderr)
 	if err != nil {
 		return err
 	}
-	server.Store().LimitHeap()
-	e := &engine{routes: server.Handler(), incoming: make(chan net.Conn), holdings: newHoldings(server.Handler(), server.Store())}
+	e := &engine{routes: server.Handler(), listener: newListener(), holdings: newHoldings(server.Handler(), server.Store())}
 	front := &http.Server{Handler: e, ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 		return api.WithLentMemory(context.WithValue(ctx, connectionKey{}, c), c.(*connection).memory)
 	}}
-	go func() { _ = front.Serve(e) }() // Accept never fails
+	go func() { _ = front.Serve(e.listener) }() // which is never closed
 	e.follow(first, e.holdings.join(nil))
 	e.hosts.Wait()
 	return nil
@@ -83,7 +78,7 @@ func (e *engine) follow(c *control, h *host) {
 			child := e.holdings.join(h)
 			e.hosts.Go(func() { e.follow(newControl(socket), child) })
 		default:
-			e.incoming <- &connection{Conn: socket, holdings: e.holdings, host: h, memory: memoryBehind(socket)}
+			e.listener.incoming <- &connection{Conn: socket, holdings: e.holdings, host: h, memory: memoryBehind(socket)}
 		}
 	}
 }
@@ -101,7 +96,3 @@ func (e *engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	e.routes.ServeHTTP(&reply{w, c}, r)
 }
-
-func (e *engine) Accept() (net.Conn, error) { return <-e.incoming, nil }
-func (e *engine) Close() error              { return nil }
-func (e *engine) Addr() net.Addr            { return &net.UnixAddr{Net: "unix"} }

@@ -22,8 +22,8 @@ import (
 type jobFlags struct {
 	Horizon     *wire.Horizon      `group:"Problem" placeholder:"N" help:"The number of decisions, or \"infinite\" (default: the model's)."`
 	Discount    *float64           `group:"Problem" placeholder:"X" help:"From 0 to 1 (default: the model's, or 1)."`
-	Criterion   wire.Criterion     `group:"Problem" placeholder:"NAME" help:"${Criterion} (default: total, or that of a policy's job)."`
-	Inference   wire.Inference     `group:"Problem" placeholder:"KIND" help:"${Inference} (default: the first)."`
+	Criterion   wire.Criterion     `group:"Problem" placeholder:"NAME" help:"{Criterion} (default: total, or that of a policy's job)."`
+	Inference   wire.Inference     `group:"Problem" placeholder:"KIND" help:"{Inference} (default: the first)."`
 	Lambda      *float64           `group:"Problem" placeholder:"X" help:"The scale of rewards. In planning, below 0 is risk-averse."`
 	Temperature *float64           `group:"Problem" placeholder:"X" help:"For maxent (default 1)."`
 	ActionPrior jsonFlag           `group:"Problem" placeholder:"JSON|FILE" help:"Weights by action or by pair, for maxent and marginal."`
@@ -33,7 +33,7 @@ type jobFlags struct {
 	Min         map[string]float64 `group:"Problem" placeholder:"FEATURE=X" mapsep:"," help:"The least expected total of each feature."`
 	Tradeoff    string             `group:"Problem" placeholder:"FEATURE" help:"Adds the table tradeoff: the most that can be earned at each total of this feature."`
 
-	Method          wire.Method `group:"Solver" placeholder:"NAME" help:"For factored models: ${Method} (default: the first)."`
+	Method          wire.Method `group:"Solver" placeholder:"NAME" help:"For factored models: {Method} (default: the first)."`
 	Tolerance       *float64    `group:"Solver" placeholder:"X" help:"The largest error in V (default: 1e-6, or a millionth of a value below 1 in size)."`
 	TimeLimitMs     *float64    `group:"Solver" placeholder:"MS" help:"The budget (default: none, but 5000 for mmap and approximate methods)."`
 	StepTimeLimitMs *float64    `group:"Solver" placeholder:"MS" help:"An online planner's budget for each decision."`

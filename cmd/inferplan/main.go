@@ -78,7 +78,7 @@ func commands(first string) (options []kong.Option) {
 
 // commonFlags go with every command.
 type commonFlags struct {
-	Server string `placeholder:"URL" env:"INFERPLAN_SERVER" help:"The server. Without it, tasks run in process and other commands use ${defaultServer}."`
+	Server string `placeholder:"URL" env:"INFERPLAN_SERVER" help:"The server. Without it, tasks run in process and other commands use {Server}."`
 	Token  string `placeholder:"TOKEN" env:"INFERPLAN_TOKEN" help:"The server's token."`
 	JSON   bool   `name:"json" help:"Print the API's JSON."`
 }
@@ -108,12 +108,9 @@ func run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 		args = []string{"--help"}
 	}
 	var c commonFlags
-	helped, vars := false, kong.Vars{"defaultServer": defaultServer}
-	for schema := range wire.Choices() {
-		vars[schema] = english.WordSeries(wire.Names(schema), "or")
-	}
+	helped := false
 	parser := kong.Must(&c, append(commands(args[0]), kong.Name("inferplan"), kong.Description(description), kong.Writers(out, log),
-		vars, kong.WithHyphenPrefixedParameters(true),
+		kong.ValueFormatter(helpOf), kong.WithHyphenPrefixedParameters(true),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }))...)
 	command, err := parser.Parse(args)
 	switch {
@@ -136,6 +133,15 @@ func run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 	code, message := explain(err)
 	fmt.Fprintln(log, "inferplan:", printable(message))
 	return code
+}
+
+// helpOf fills in the names in braces. Kong's own variables would be expanded for every flag at every start.
+func helpOf(value *kong.Value) string {
+	help := strings.ReplaceAll(kong.DefaultHelpValueFormatter(value), "{Server}", defaultServer)
+	for schema := range wire.Choices() {
+		help = strings.ReplaceAll(help, "{"+schema+"}", english.WordSeries(wire.Names(schema), "or"))
+	}
+	return help
 }
 
 // exitError is an error with an exit code of its own.

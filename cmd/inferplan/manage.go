@@ -24,11 +24,7 @@ func (c *uploadCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
-		return a.printJSON(model)
-	}
-	_, err = fmt.Fprintln(a.out, printable(model.ID))
-	return err
+	return a.printLine(model, model.ID)
 }
 
 // jobFilter selects jobs.

@@ -19,7 +19,7 @@ type modelFlags struct {
 
 	Kind      string   `group:"Model" placeholder:"KIND" help:"log, if the rows are observed steps."`
 	Initial   string   `group:"Model" placeholder:"STATE" help:"The first state, or a distribution as JSON (default: the model's, or uniform)."`
-	Axes      string   `group:"Model" placeholder:"ORDER" help:"The axes of a dense P: ${Axes}."`
+	Axes      string   `group:"Model" placeholder:"ORDER" help:"The axes of a dense P: {Axes}."`
 	Columns   []string `group:"Model" placeholder:"OURS:YOURS" sep:"none" help:"A table's own headers, such as state:segment,action:offer."`
 	Features  []string `group:"Model" placeholder:"COLUMNS" sep:"none" help:"Further columns of the table, such as spend,risk."`
 	EndStates []string `group:"Model" placeholder:"STATES" sep:"none" help:"States that end the episode, between commas."`

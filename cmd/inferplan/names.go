@@ -46,11 +46,8 @@ func (c *rollbackCommand) Run(a *app) error {
 	policy, err := a.client.RollBack(a.ctx, c.Name, wire.Rollback{Version: c.To, Force: c.Force}, c.expected())
 	if err != nil {
 		return err
-	} else if a.json {
-		return a.printJSON(policy)
 	}
-	_, err = fmt.Fprintln(a.out, printable(fmt.Sprintf("%s is bound to job %s, as version %d", policy.Name, policy.JobID, policy.Version)))
-	return err
+	return a.printLine(policy, fmt.Sprintf("%s is bound to job %s, as version %d", policy.Name, policy.JobID, policy.Version))
 }
 
 type historyCommand struct {

@@ -15,7 +15,7 @@ import (
 
 // outputFlags say what to print of a job.
 type outputFlags struct {
-	Table  string           `group:"Output" placeholder:"NAME" help:"Print a table: ${TabularTable}; of a factored model, ${FactoredTable}."`
+	Table  string           `group:"Output" placeholder:"NAME" help:"Print a table: {TabularTable}; of a factored model, {FactoredTable}."`
 	T      *int             `group:"Output" name:"t" short:"t" placeholder:"STEP" help:"Only this step, from 0."`
 	States []string         `group:"Output" placeholder:"STATES" sep:"none" help:"Only these states, between commas."`
 	Format wire.TableFormat `group:"Output" placeholder:"FORM" help:"The table's form: csv (default), json or npy."`
@@ -52,6 +52,15 @@ func (a *app) printJSON(value any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// printLine prints a line about a reply, or with --json the reply itself.
+func (a *app) printLine(reply any, line string) error {
+	if a.json {
+		return a.printJSON(reply)
+	}
+	_, err := fmt.Fprintln(a.out, printable(line))
+	return err
 }
 
 // sheet lines up rows of text. An empty row starts a block with columns of its own.

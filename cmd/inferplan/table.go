@@ -38,22 +38,10 @@ func (f *outputFlags) checkOutput(a *app, inputs ...string) error {
 	case f.Format == wire.TableFormatNPY && f.Output == "" && isTerminal(a.out):
 		return usagef("an .npy table is binary: name a file with --output")
 	}
-	if _, err := os.Stat(filepath.Dir(f.Output)); err != nil {
-		return usagef("--output: %v", err)
-	}
-	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, f.Output) }) {
-		return usagef("--output: %s is an input of this job, and would be lost", f.Output)
-	}
-	return nil
+	return checkTarget("--output", f.Output, inputs)
 }
 
 func isTableForm(form wire.TableFormat) bool { return reply.TableTypes[string(form)] != "" }
-
-func sameFile(inputPath, outputPath string) bool {
-	input, inputErr := os.Stat(inputPath)
-	output, outputErr := os.Stat(outputPath)
-	return inputErr == nil && outputErr == nil && input.Mode().IsRegular() && os.SameFile(input, output)
-}
 
 // checkSelection refuses a table or a state that no job of this task on this model could have, so that
 // a slip of the finger does not cost a solve.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
+	"github.com/inferplan/inferplan/api/embedded"
+	"github.com/inferplan/inferplan/pkg/client"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -53,18 +53,16 @@ func (f *taskCommand) run(a *app, policy *policyFlags) error {
 		request.Policy, err = policy.source(a.remote)
 		inputs = append(inputs, policy.Policy)
 	}
-	if err = cmp.Or(err, f.checkUse(a), f.checkOutput(a, inputs...)); err != nil {
-		return err
-	}
-	if err := f.checkSave(inputs); err != nil {
+	if err = cmp.Or(err, f.checkUse(a), f.checkOutput(a, inputs...), checkTarget("--save", f.Save, inputs)); err != nil {
 		return err
 	}
 	if !a.remote {
-		stop, err := a.serveInProcess()
+		own, stop, err := embedded.InProcess(a.ctx, a.log)
 		if err != nil {
 			return err
 		}
 		defer stop()
+		a.client = &client.Client{URL: "http://localhost", HTTP: own}
 	}
 	model, err := f.model(a)
 	if err != nil {
@@ -96,17 +94,6 @@ func (f *taskCommand) run(a *app, policy *policyFlags) error {
 	}
 	a.ctx = context.WithoutCancel(a.ctx) // an interrupted job still shows its best so far
 	return cmp.Or(err, f.save(a, job), f.print(a, job, model), unfinished(job, model))
-}
-
-// checkSave finds before a long solve that its file could not be written, or should not be.
-func (f *taskCommand) checkSave(inputs []string) error {
-	if _, err := os.Stat(filepath.Dir(f.Save)); err != nil {
-		return usagef("--save: %v", err)
-	}
-	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, f.Save) }) {
-		return usagef("--save: %s is an input of this job, and would be lost", f.Save)
-	}
-	return nil
 }
 
 func (f *taskCommand) save(a *app, job *wire.Job) error {

@@ -8,12 +8,9 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// maxPage is the most entries that one page of a listing holds.
-const maxPage = 1000
-
 // Page picks a part of a listing. A listing also returns the next page's Cursor, or "" at its end.
 type Page struct {
-	Limit  int // 0 for 100
+	Limit  int // above 0, or 0 for 100
 	Cursor string
 }
 
@@ -26,9 +23,6 @@ const lastID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
 // checked fills in the page's defaults.
 func (p Page) checked(start string, valid func(cursor string) bool) (Page, error) {
-	if p.Limit < 0 || p.Limit > maxPage {
-		return p, mdp.Invalidf("limit: %d is not from 1 to %d", p.Limit, maxPage)
-	}
 	if p.Cursor != "" && !valid(p.Cursor) {
 		return p, mdp.Invalidf("cursor: %.140q did not come from this listing", p.Cursor)
 	}

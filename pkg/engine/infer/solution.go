@@ -61,9 +61,8 @@ type Table struct {
 
 // Axis is one dimension of a Table. Labels.Count is its length.
 type Axis struct {
-	Name    string
-	Labels  mdp.Labels
-	Boolean bool // its two members are false and true
+	Name   string
+	Labels mdp.Labels
 }
 
 // Snapshot is a Solution as plain data. Stored snapshots outlive releases, so a key keeps its meaning.

@@ -49,6 +49,16 @@ func Truths(values []bool) (Labels, error) {
 	return l, err
 }
 
+var falseAndTrue, _ = Truths([]bool{false, true})
+
+// Shown returns the values of a variable or a control as replies give them.
+func (l *Labels) Shown(boolean bool) Labels {
+	if boolean {
+		return falseAndTrue
+	}
+	return *l
+}
+
 // AreTruths reports whether the labels came from [Truths].
 func (l *Labels) AreTruths() bool {
 	return len(l.Reals) > 0 && (l.Names[0] == "false" || l.Names[0] == "true")

@@ -20,9 +20,7 @@ func writeCSV(w io.Writer, t *infer.Table) error {
 	columns := make([]mdp.Labels, len(shape))
 	for k, axis := range t.Axes {
 		head = append(append(head, csvLabels(mdp.Labels{Count: 1, Names: []string{axis.Name}}).Names[0]...), ',')
-		if columns[k] = csvLabels(axis.Labels); axis.Boolean {
-			columns[k].Names = []string{"false", "true"}
-		}
+		columns[k] = csvLabels(axis.Labels)
 		lineBytes += labelBytes(&axis.Labels)
 	}
 	entry := csvEntry(t.Of)

@@ -46,10 +46,9 @@ func jsonDescription(t *infer.Table, shape []int) []byte {
 			labelled = append(labelled, infer.Axis{Name: t.Axes[1].Labels.Names[k], Labels: *labels})
 		}
 	}
-	labelled = slices.DeleteFunc(labelled, func(a infer.Axis) bool { return a.Labels.Names == nil && a.Labels.IDs == nil && !a.Boolean })
+	labelled = slices.DeleteFunc(labelled, func(a infer.Axis) bool { return a.Labels.Names == nil && a.Labels.IDs == nil })
 	head = text.AppendObject(append(head, `,"labels":`...), len(labelled), func(dst []byte, k int) (string, []byte) {
-		axis := &labelled[k]
-		return axis.Name, text.AppendList(dst, axis.Labels.Count, func(dst []byte, i int) []byte { return appendValue(dst, &axis.Labels, axis.Boolean, int32(i)) })
+		return labelled[k].Name, appendLabels(dst, &labelled[k].Labels)
 	})
 	if t.Of != nil && t.Of.Positional() {
 		head = appendLabels(append(head, `,"of":`...), t.Of)

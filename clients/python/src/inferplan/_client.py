@@ -10,20 +10,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ._define import Definition
 from ._display import ProgressLine, is_watched
 from ._errors import Error, JobFailed, Refused, UnfinishedWarning
 from ._files import FilePath
 from ._frames import factored_choices, is_frame, listed_choices
 from ._functions import rule_of
+from ._given import as_given, is_rule
 from ._http import DEFAULT_URL, Request, Transport, path, post
 from ._model import Model
 from ._policy import Policy, expecting, listing, selector
 from ._result import Result
 from ._sources import MODEL_FIELDS, upload_request
-from ._wire import is_cell, job_to_json, label, to_json
+from ._wire import job_to_json, to_json
 
 # The server answers a waiting request as soon as its job ends, so these delay nothing.
 _WAIT_BEFORE_PROGRESS = "1s"
@@ -100,13 +99,17 @@ class Client:
         return result
 
     def _with_model(self, job: dict[str, Any]) -> Result:
+        info = self._find("models", job["model_id"]) or {"id": job["model_id"], "notices": []}  # a job outlives it
+        return self._result(job, Model(self._transport, info))
+
+    def _find(self, kind: str, its_id: str) -> Any:
+        """Returns the description of one of the "models" or "jobs", or None."""
         try:
-            model = self.model(job["model_id"])
+            return self._transport.json(Request("GET", path(kind, its_id)))
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-            model = Model(self._transport, {"id": job["model_id"], "notices": []})  # a job outlives its model
-        return self._result(job, model)
+            return None
 
     def solve(self, model: Any, **options: Any) -> Result:
         """Finds a policy for a Model, or for anything that `upload` takes.
@@ -128,7 +131,7 @@ class Client:
         On a factored model it may be a function of the state variables, or a dict of them by action variable.
         With posterior, a Result's posterior is used instead of its policy.
         """
-        given = _policy(policy)
+        given = as_given(policy)
         if posterior:
             if not isinstance(policy, Result):
                 raise ValueError("posterior needs a Result as the policy")
@@ -143,7 +146,7 @@ class Client:
         if policy is None:
             policy = self._run("solve", model, {**options, "record": None})
             model, options = policy.model, {k: v for k, v in options.items() if k not in (*MODEL_FIELDS, *_SOLVE_ONLY)}
-        return self._run("simulate", model, {**options, "policy": _policy(policy)})
+        return self._run("simulate", model, {**options, "policy": as_given(policy)})
 
     def fit(self, model: Any, observations: Any = None, **options: Any) -> Result:
         """Finds the weights of a model's features under which the maxent policy makes observed choices most likely.
@@ -169,22 +172,13 @@ class Client:
         Without force, a policy is refused if it lacks a state or a step that the name takes now. With if_version,
         the name must be at that version, or for 0 not be in use.
         """
-        if isinstance(job, Result) and job._transport is not self._transport and not self._has(job):
+        if isinstance(job, Result) and job._transport is not self._transport and not self._find("jobs", job.id):
             with tempfile.TemporaryDirectory() as folder:
                 job.save(file := Path(folder, "job"))
                 job = self.load(file)
         body = to_json({"job_id": job.id if isinstance(job, Result) else job, "force": force}).encode()
         request = Request("PUT", path("policies", name), body, headers=expecting(if_version))
         return Policy(self._transport, self._transport.json(request))
-
-    def _has(self, job: Result) -> bool:
-        try:
-            self._transport.json(Request("GET", path("jobs", job.id)))
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
-            return False
-        return True
 
     def rollback(self, name: str, to: int = 0, *, force: bool = False, if_version: int | None = None) -> Policy:
         """Points a name at the job of an earlier version: by default, the one that its present binding replaced."""
@@ -230,7 +224,7 @@ class Client:
             raise ValueError(f"{', '.join(own)}: a stored model cannot change; give this to upload")
         stored = model if isinstance(model, Model) else self.upload(model, **own)
         try:
-            if _is_rule(fields.get("policy")):
+            if is_rule(fields.get("policy")):
                 if stored.is_tabular:
                     raise ValueError("policy: a function is for factored models; give an action for each state")
                 fields["policy"] = rule_of(fields["policy"], stored.variables, stored.controls)
@@ -286,30 +280,3 @@ class Client:
             self._transport.hold(path("jobs", job["id"]))  # for no longer than this line, as nobody else will
             raise JobFailed(job["error"] or f"job {job['id']} was {job['status']} before it had a result")
         return Result(self._transport, job, model)
-
-
-def _is_rule(policy: Any) -> bool:
-    return callable(policy) or (isinstance(policy, Mapping) and any(map(callable, policy.values())))
-
-
-def _policy(policy: Any) -> Any:
-    """Returns a policy as the API takes it."""
-    if policy is None or isinstance(policy, str) or _is_rule(policy):
-        return policy
-    if isinstance(policy, Result):
-        return {"job_id": policy.id}
-    if isinstance(policy, Mapping) and policy.keys() & {"job_id", "actions", "probabilities", "rule"}:
-        return dict(policy)
-    if "action" in getattr(policy, "columns", ()):  # as to_pandas gives it
-        policy = policy["action"]
-    if getattr(policy, "ndim", 1) > 2 or "t" in getattr(getattr(policy, "index", None), "names", ()):
-        raise ValueError("policy: give one step of this table, or for all its steps the Result that it came from")
-    if getattr(policy, "ndim", 1) == 2:
-        return {"probabilities": policy}
-    if isinstance(policy, np.ndarray) and policy.dtype.kind in "iU":
-        return {"actions": policy}
-    by_state = dict(policy.items() if hasattr(policy, "items") else enumerate(policy))
-    if any(np.iterable(entry) and not isinstance(entry, str) and not is_cell(entry) for entry in by_state.values()):
-        return {"probabilities": policy}
-    actions = {state: label(entry) for state, entry in by_state.items()}
-    return {"actions": actions if hasattr(policy, "items") else list(actions.values())}

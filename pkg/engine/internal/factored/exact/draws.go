@@ -19,6 +19,7 @@ func (e *explorer) expandDraws(candidates []uint16, live uint64) {
 	for lane := range certain {
 		certain[lane] = 1
 	}
+	e.stale = allLanes
 	for _, a := range candidates {
 		if e.tickStep(); e.err != nil {
 			return
@@ -38,11 +39,15 @@ func (e *explorer) expandDraws(candidates []uint16, live uint64) {
 // split goes through the cases of draw k and those after it, in lanes that have probability p so far.
 func (e *explorer) split(k int, mask uint64, p *[lanes]float64) {
 	if k == len(e.draws) {
-		e.step()
+		rows, _ := e.step()
+		e.stale |= rows
 		e.tickStep()
 		for ; mask != 0; mask &= mask - 1 {
 			lane := firstLane(mask)
-			e.branches[lane] = append(e.branches[lane], branch{p[lane], e.reward[lane], e.rowNode(lane)})
+			if e.stale>>lane&1 != 0 {
+				e.targets[lane], e.stale = e.rowNode(lane), e.stale&^(1<<lane)
+			}
+			e.branches[lane] = append(e.branches[lane], branch{p[lane], e.reward[lane], e.targets[lane]})
 			e.tick()
 		}
 		return
@@ -88,7 +93,6 @@ func (e *explorer) mix(branches []branch, action uint16) pair {
 	e.chances, e.bonuses = p, bonus
 	node, first := kept[0].target, e.sharedChain(p, bonus)
 	for i, b := range kept[1:] {
-		e.forkIndex.skip()
 		node = e.addFork(fork{first + int32(i), node, b.target})
 	}
 	return pair{reward / floats.Sum(p), node, action}

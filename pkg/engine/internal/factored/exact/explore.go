@@ -30,6 +30,8 @@ type explorer struct {
 
 	// For a model with draws.
 	branches         [lanes][]branch
+	targets          [lanes]int32 // the node of each row, but in the lanes that are stale
+	stale            uint64
 	chains           map[uint64]int32 // by hash: where one begins among the odds
 	chances, bonuses []float64
 }
@@ -261,7 +263,6 @@ func (e *explorer) node(tail int32) int32 {
 	f.right = f.left
 	for i, value := range l.values[1:] {
 		if i > 0 {
-			e.forkIndex.skip()
 			f = fork{odds: f.odds + 1, left: e.addFork(f)}
 		}
 		l.field.set(e.key, value)
@@ -269,6 +270,7 @@ func (e *explorer) node(tail int32) int32 {
 	}
 	l.field.set(e.key, 0)
 	*last ^= mark
+	e.forkIndex.skipTo(len(e.graph.forks))
 	e.forkIndex.add(e.key)
 	*last ^= mark
 	return e.addFork(f)

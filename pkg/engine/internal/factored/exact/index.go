@@ -68,10 +68,8 @@ func (x *index) add(key []uint64) int32 {
 	return int32(id)
 }
 
-// skip uses up the next number without a key.
-func (x *index) skip() {
-	x.keys = reserve(x.keys, x.words)[:len(x.keys)+x.words]
-}
+// skipTo uses up the numbers below id without keys.
+func (x *index) skipTo(id int) { x.keys = reserve(x.keys, id*x.words-len(x.keys))[:id*x.words] }
 
 func (x *index) place(slot uint64) {
 	at := slot >> x.shift

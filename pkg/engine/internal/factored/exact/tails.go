@@ -8,7 +8,7 @@ type tails struct {
 
 func newTails() *tails {
 	t := &tails{index: newIndex(1), outcomes: []float64{1}}
-	t.index.skip()
+	t.index.skipTo(1)
 	return t
 }
 

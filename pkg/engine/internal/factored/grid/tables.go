@@ -103,7 +103,7 @@ func Frame(m *mdp.Factored, steps int, t *int) (table *infer.Table, from, to int
 		from, to = *t, *t+1
 	}
 	for _, v := range m.Variables {
-		table.Axes = append(table.Axes, infer.Axis{Name: v.Name, Labels: v.Values, Boolean: v.Boolean})
+		table.Axes = append(table.Axes, infer.Axis{Name: v.Name, Labels: v.Values.Shown(v.Boolean)})
 	}
 	return table, from, to, nil
 }
