@@ -729,8 +729,8 @@ components:
         detail: {type: string, example: "state 0, action 1: probabilities sum to 0.6"}
         code:
           description: |
-            Names what may mend the request, for a few refusals: `name_columns` (give `columns` or `features`), `read_as_log` (give `kind=log`)
-            and `force` (give `force`). Later versions may add others.
+            Names what may mend the request, for a few refusals: `name_columns` (give `columns` or `features`), `read_as_log` (give `kind=log`),
+            `force` (give `force`) and `solve_first` (the file to import is a model alone). Later versions may add others.
           type: string
         remedy: {description: "With `code`, the part of `detail` that says so, for a client to replace with its own words.", type: string}
 

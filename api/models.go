@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -19,7 +20,7 @@ func (h *handlers) CreateModel(w http.ResponseWriter, r *http.Request, _ wire.Cr
 	spool := h.store.NewSpool(r.Context())
 	defer spool.Discard()
 	options.Spool = spool
-	model, err := policy.ReadModel(r.Body, options)
+	model, hadJob, err := policy.ReadModel(r.Body, options)
 	memory.release()
 	if err != nil {
 		return err
@@ -29,7 +30,11 @@ func (h *handlers) CreateModel(w http.ResponseWriter, r *http.Request, _ wire.Cr
 		return err
 	}
 	w.Header().Set("Location", "/v1/models/"+stored.ID)
-	return writeJSON(w, http.StatusCreated, describeModel(stored))
+	described := describeModel(stored)
+	if hadJob {
+		described.Notices = append(slices.Clip(described.Notices), "the file is a saved job, and only its model is taken: not its policy, nor settings such as its discount and constraints")
+	}
+	return writeJSON(w, http.StatusCreated, described)
 }
 
 func (h *handlers) ListModels(w http.ResponseWriter, r *http.Request, params wire.ListModelsParams) error {

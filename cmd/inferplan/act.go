@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/inferplan/inferplan/pkg/policy"
-	"github.com/inferplan/inferplan/pkg/store/file"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -59,7 +58,7 @@ func actionText(action wire.Action) string {
 }
 
 func (c *actCommand) ask(a *app, question wire.ActRequest) (answer *wire.Actions, err error) {
-	if info, err := os.Stat(c.Policy); err == nil && !info.IsDir() || strings.HasSuffix(c.Policy, file.Extension) {
+	if info, err := os.Stat(c.Policy); err == nil && !info.IsDir() || isSaved(c.Policy) {
 		p, err := policy.Load(c.Policy)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -16,7 +17,7 @@ import (
 
 // policyFlags choose the policy to evaluate or simulate.
 type policyFlags struct {
-	Policy    string `group:"Policy" placeholder:"POLICY" help:"random, noop, a saved job, a job's id, JSON or a file with \"actions\" or \"probabilities\" by state, or the CSV of a table action or policy (default: solve first, and take that policy)."`
+	Policy    string `group:"Policy" placeholder:"POLICY" help:"random, noop, a saved job, a job's id, JSON or a file with \"actions\" or \"probabilities\" by state, or the CSV of a table action or policy (default: that of the file, if it is a saved job; else solve first)."`
 	Posterior bool   `group:"Policy" help:"Evaluate at a solution's posterior instead of its policy."`
 }
 
@@ -43,7 +44,23 @@ func (f *policyFlags) source(remote bool) (wire.PolicySource, error) {
 	return wire.GivenPolicy{JobID: f.Policy, Posterior: f.Posterior}, nil
 }
 
-func (f *policyFlags) saved() bool { return strings.HasSuffix(f.Policy, file.Extension) }
+func (f *policyFlags) saved() bool { return isSaved(f.Policy) }
+
+// isSaved reports whether a path names a file that inferplan saved. It reads nothing from a pipe.
+func isSaved(path string) bool {
+	if strings.HasSuffix(strings.TrimSuffix(path, ".gz"), file.Extension) {
+		return true
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return file.Begins(bufio.NewReader(f))
+}
 
 // load imports the saved job, since only a server's own jobs can be a policy.
 func (f *policyFlags) load(a *app) (wire.PolicySource, error) {

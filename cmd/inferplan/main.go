@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -110,9 +111,12 @@ func run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 	var c commonFlags
 	helped := false
 	parser := kong.Must(&c, append(commands(args[0]), kong.Name("inferplan"), kong.Description(description), kong.Writers(out, log),
-		kong.ValueFormatter(helpOf), kong.WithHyphenPrefixedParameters(true),
+		kong.ValueFormatter(helpOf), kong.KindMapper(reflect.Map, kong.MapperFunc(decodePairs)), kong.WithHyphenPrefixedParameters(true),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }))...)
 	command, err := parser.Parse(args)
+	if err == nil {
+		err = checkRepeats(command)
+	}
 	switch {
 	case helped:
 		return 0

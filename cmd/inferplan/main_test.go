@@ -80,7 +80,7 @@ func (s shell) want(line string, code int, patterns ...string) string {
 	s.Helper()
 	var out, log strings.Builder
 	got := run(s.ctx, strings.Fields(line), strings.NewReader(apitest.Machine), &out, &log)
-	if got != code || code == 0 && log.Len() > 0 {
+	if got != code || code == 0 && log.Len() > 0 && !strings.Contains(strings.Join(patterns, ""), "notice") {
 		s.Errorf("%s: exit code %d, want %d: %s", line, got, code, &log)
 	}
 	for _, pattern := range patterns {

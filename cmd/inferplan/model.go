@@ -26,6 +26,10 @@ type modelFlags struct {
 	Name      string   `group:"Model" placeholder:"NAME" help:"A name for the model."`
 }
 
+func (f *modelFlags) changesModel() bool {
+	return f.Kind+f.Initial+f.Axes+f.Name != "" || len(f.EndStates)+len(f.Columns)+len(f.Features) > 0
+}
+
 // upload stores the model, with any further fields.
 func (f *modelFlags) upload(a *app, fields wire.CreateModelParams) (*wire.Model, error) {
 	model, err := f.store(a, fields)

@@ -41,7 +41,7 @@ func TestASavedJobActsWithNoServerAndOnAnother(t *testing.T) {
 	s.want("act machine.inferplan lost -t 0", 2, `"lost"`)
 	s.want("act machine.json broken", 2, "machine.json: this is not a file that inferplan saved")
 	s.want("act absent.inferplan broken", 2, "no such file")
-	s.want("solve machine.inferplan --horizon 1", 0, `value +10\n`)
+	s.want("solve machine.inferplan --horizon 1", 0, `value +10\n`, "notice: .* only its model is taken")
 	s.want("solve both.rddl --save lamp.inferplan", 0)
 	s.want(`act lamp.inferplan {"on":false} -t 0`, 0, `^\["flip"\]\n$`)
 	s.want("act machine.inferplan broken -t 0 --worths 5", 0, `^repair\n  repair +[\d.]+\n  run +[\d.]+\n$`)
@@ -52,9 +52,11 @@ func TestASavedJobActsWithNoServerAndOnAnother(t *testing.T) {
 	s.want("bind care "+strings.TrimSpace(s.want("import machine.inferplan", 0)), 0)
 	s.want("act care broken working 1 -t 0", 0, `^repair\nrun\nrepair\n$`)
 	s.want("save care again.inferplan", 0)
+	s.want("save "+strings.TrimSpace(s.want("upload machine.json", 0))+" model.inferplan", 0)
+	s.want("evaluate model.inferplan", 0, `expected return +24.4\n`)
 	s.want("save absent again.inferplan", 2, "no job, model or policy")
 	s.want("act again.inferplan broken -t 0", 0, `^repair\n$`)
-	if entries, _ := os.ReadDir("."); len(entries) != len(files)+3 {
+	if entries, _ := os.ReadDir("."); len(entries) != len(files)+4 {
 		t.Errorf("the folder holds %v", entries)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferplan/inferplan/api/embedded"
 	"github.com/inferplan/inferplan/pkg/client"
+	"github.com/inferplan/inferplan/pkg/policy"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -43,15 +44,15 @@ func newTaskCommand(task wire.Choice) any {
 func (f *taskCommand) Run(a *app) error   { return f.run(a, nil) }
 func (c *policyCommand) Run(a *app) error { return c.run(a, &c.policyFlags) }
 
-func (f *taskCommand) run(a *app, policy *policyFlags) error {
+func (f *taskCommand) run(a *app, given *policyFlags) error {
 	request, err := f.request()
 	inputs := append([]string{f.Rewards.path, f.ActionPrior.path}, f.Files...)
 	if f.fit != nil {
 		inputs = append(inputs, f.fit.Observations)
 	}
-	if err == nil && policy != nil {
-		request.Policy, err = policy.source(a.remote)
-		inputs = append(inputs, policy.Policy)
+	if err == nil && given != nil {
+		request.Policy, err = given.source(a.remote)
+		inputs = append(inputs, given.Policy)
 	}
 	if err = cmp.Or(err, f.checkUse(a), f.checkOutput(a, inputs...), checkTarget("--save", f.Save, inputs)); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (f *taskCommand) run(a *app, policy *policyFlags) error {
 		defer stop()
 		a.client = &client.Client{URL: "http://localhost", HTTP: own}
 	}
-	model, err := f.model(a)
+	model, saved, err := f.model(a, given != nil && given.Policy == "")
 	if err != nil {
 		return err
 	}
@@ -72,10 +73,14 @@ func (f *taskCommand) run(a *app, policy *policyFlags) error {
 		return err
 	}
 	request.ModelID = model.ID
-	if policy != nil && policy.saved() {
-		request.Policy, err = policy.load(a)
-	} else if policy != nil && request.Policy == nil {
-		request, err = a.solveForPolicy(request, model, policy.Posterior)
+	switch {
+	case given == nil || request.Policy != nil:
+	case saved != nil:
+		request.Policy = wire.GivenPolicy{JobID: saved.ID, Posterior: given.Posterior}
+	case given.saved():
+		request.Policy, err = given.load(a)
+	default:
+		request, err = a.solveForPolicy(request, model, given.Posterior)
 	}
 	if err != nil {
 		return err
@@ -107,17 +112,29 @@ func (f *taskCommand) checkUse(a *app) error {
 	switch {
 	case !a.remote && (f.ModelID != "" || f.WarmStart != ""):
 		return usagef("--model-id and --warm-start need --server")
-	case f.ModelID != "" && (len(f.Files) > 0 || f.Kind+f.Initial+f.Axes+f.Name != "" || len(f.EndStates)+len(f.Columns)+len(f.Features) > 0):
+	case f.ModelID != "" && (len(f.Files) > 0 || f.changesModel()):
 		return usagef("a stored model cannot be changed, so --model-id goes with no file, --kind, --initial, --axes, --columns, --features, --end-states or --name")
 	}
 	return nil
 }
 
-func (f *taskCommand) model(a *app) (*wire.Model, error) {
-	if f.ModelID != "" {
-		return a.client.Model(a.ctx, f.ModelID)
+// model finds or stores the model. If a policy is wanted and the file is a saved job, it also returns that job.
+func (f *taskCommand) model(a *app, wantsPolicy bool) (model *wire.Model, saved *wire.Job, err error) {
+	id := f.ModelID
+	if wantsPolicy && len(f.Files) == 1 && isSaved(f.Files[0]) && !f.changesModel() { // an upload refuses the change
+		saved, err = a.client.ImportFile(a.ctx, f.Files[0])
+		if err == nil {
+			id = saved.ModelID
+		} else if problem, ok := errors.AsType[*wire.Problem](err); !ok || problem.Code != policy.SolveFirst.Code {
+			return nil, nil, blameInput(fmt.Errorf("%s: %w", f.Files[0], err))
+		}
 	}
-	return f.upload(a, wire.CreateModelParams{})
+	if id == "" {
+		model, err = f.upload(a, wire.CreateModelParams{})
+		return model, nil, err
+	}
+	model, err = a.client.Model(a.ctx, id)
+	return model, saved, err
 }
 
 // solveForPolicy solves r, and returns r with that solution as its policy.

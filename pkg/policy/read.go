@@ -15,6 +15,9 @@ import (
 	"github.com/inferplan/inferplan/pkg/store/file"
 )
 
+// SolveFirst is the remedy for a file that holds a model alone, where a job is wanted.
+var SolveFirst = mdp.Remedy{Code: "solve_first", Text: "solve it, and save the job"}
+
 // Saved is the policy in a file.
 type Saved struct {
 	Policy
@@ -47,7 +50,7 @@ func Read(ctx context.Context, body io.Reader, o format.ReadOptions) (*Saved, er
 	if _, err := format.ReadModel(body, o); err != nil {
 		return nil, err
 	} else if contents.JobID == "" {
-		return nil, mdp.Invalidf("the file holds a model and no solution: solve it, and save the job")
+		return nil, SolveFirst.Invalidf("the file holds a model and no solution")
 	}
 	saved, err := restore(ctx, contents, o.MemoryLimit)
 	if _, known := errors.AsType[misfit](err); err != nil && !known {
@@ -85,8 +88,8 @@ func restore(ctx context.Context, c *file.Contents, memoryLimit int64) (saved *S
 	return saved, nil
 }
 
-// ReadModel is [format.ReadModel] that also takes the model from a saved file.
-func ReadModel(body io.Reader, o format.ReadOptions) (mdp.Model, error) {
+// ReadModel is [format.ReadModel] that also takes the model from a saved file. It reports whether that file held a job too.
+func ReadModel(body io.Reader, o format.ReadOptions) (m mdp.Model, hadJob bool, err error) {
 	o.Other = func(r *bufio.Reader, reserve func(int64) error) (mdp.Model, error) {
 		if !file.Begins(r) {
 			return nil, nil
@@ -98,7 +101,9 @@ func ReadModel(body io.Reader, o format.ReadOptions) (mdp.Model, error) {
 		if err != nil {
 			return nil, err
 		}
+		hadJob = contents.JobID != ""
 		return contents.Model, nil
 	}
-	return format.ReadModel(body, o)
+	m, err = format.ReadModel(body, o)
+	return m, hadJob, err
 }

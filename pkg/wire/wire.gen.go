@@ -457,8 +457,8 @@ type PolicyVersion struct {
 
 // Problem An error, as RFC 9457 defines it.
 type Problem struct {
-	// Code Names what may mend the request, for a few refusals: `name_columns` (give `columns` or `features`), `read_as_log` (give `kind=log`)
-	// and `force` (give `force`). Later versions may add others.
+	// Code Names what may mend the request, for a few refusals: `name_columns` (give `columns` or `features`), `read_as_log` (give `kind=log`),
+	// `force` (give `force`) and `solve_first` (the file to import is a model alone). Later versions may add others.
 	Code string `json:"code,omitempty,omitzero"`
 
 	// Detail Example: state 0, action 1: probabilities sum to 0.6

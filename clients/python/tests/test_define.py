@@ -593,3 +593,39 @@ def test_a_fit_reads_several_variables(client: inferplan.Client) -> None:
         client.fit(model, seen.rename({7: 8}, level="stock"))
     with pytest.raises(inferplan.Refused, match="the model has none"):
         client.fit(shop(discount=0.9), seen)
+
+
+def test_a_results_own_tables_are_policies() -> None:
+    best = inferplan.solve(shop(), discount=0.9)
+    shuffled = best.to_pandas().sample(frac=1, random_state=0)
+    for table in (best.action, best.action.tolist(), best.policy, shuffled, best.to_pandas("action")):
+        assert inferplan.evaluate(best.model, table, discount=0.9).v == pytest.approx(best.v, abs=1e-5)
+
+    p, r = shop_arrays()
+    orders = np.array([3, 2, 1, 0, 0, 0, 0, 0])
+    taken = range(32), orders.repeat(4)
+    by_stock = inferplan.evaluate(best.model, pd.DataFrame({"stock": range(8), "order": orders}), discount=0.9)
+    assert by_stock.v.ravel() == pytest.approx(np.linalg.solve(np.eye(32) - 0.9 * p[taken], r[taken]), abs=1e-5)
+
+    steps, soft = inferplan.solve(best.model, horizon=3), inferplan.solve(best.model, discount=0.9, inference="maxent")
+    for table, cause in [
+        (steps.action, "one step"),
+        (steps.to_pandas(), "one step"),
+        (soft.policy, "not sure of an action.*give a Result"),
+        (best.to_pandas("policy_by_state"), "give a Result"),
+        (best.action.ravel(), r"shape is \(32,\)"),
+        (shuffled[1:], "a row for each value of stock, ordered"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            inferplan.evaluate(best.model, table, discount=0.9)
+
+
+def test_tables_of_several_action_variables_are_policies() -> None:
+    model = shop(
+        actions={"order": range(4), "price": ["low", "high"]},
+        reward=lambda stock, order, price, demand: np.minimum(stock, demand) * np.where(price == "low", 4, stock) - order,
+    )
+    best = inferplan.solve(model, discount=0.9)
+    assert {*best.action["price"].flat} == {"low", "high"}
+    for table in (best.action, best.policy, best.to_pandas(), {name: best.action[name] for name in model.controls}):
+        assert inferplan.evaluate(best.model, table, discount=0.9).v == pytest.approx(best.v, abs=1e-5)

@@ -141,9 +141,21 @@ def test_a_servers_result_pickles_without_its_token(
 ) -> None:
     saved = pickle.dumps(client.solve(chain(7), discount=0.9))
     assert TOKEN.encode() not in saved
-    monkeypatch.setenv("INFERPLAN_URL", url)
+    monkeypatch.delenv("INFERPLAN_URL", raising=False)
+    monkeypatch.setenv("INFERPLAN_SERVER", url)
     monkeypatch.setenv("INFERPLAN_TOKEN", TOKEN)
     np.testing.assert_allclose(pickle.loads(saved).v, true_v(7), rtol=1e-6)
+
+
+def test_a_saved_job_as_the_model_brings_its_policy_and_settings(tmp_path: Path) -> None:
+    mail = np.ones((2, 1, 1)), np.array([[1.0, 4.0]])
+    best = inferplan.solve(mail, features={"postage": [[0, 2]]}, discount=0.9, constraints={"postage": {"max": 5}})
+    best.save(job := tmp_path / "job")
+    best.model.save(model := tmp_path / "model")
+    assert inferplan.evaluate(job).expected_return == pytest.approx(17.5)
+    assert inferplan.simulate(job, episodes=4000).mean == pytest.approx(17.5, abs=0.3)
+    assert inferplan.simulate(model, horizon=2).mean == 8
+    assert "only its model is taken" in inferplan.upload(job).notices[0]
 
 
 def test_what_python_lets_go_of_is_freed() -> None:

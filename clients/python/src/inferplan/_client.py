@@ -13,11 +13,10 @@ from typing import Any
 from ._define import Definition
 from ._display import ProgressLine, is_watched
 from ._errors import Error, JobFailed, Refused, UnfinishedWarning
-from ._files import FilePath
+from ._files import FilePath, is_saved
 from ._frames import factored_choices, is_frame, listed_choices
-from ._functions import rule_of
-from ._given import as_given, is_rule
-from ._http import DEFAULT_URL, Request, Transport, path, post
+from ._given import as_given
+from ._http import Request, Transport, default_url, path, post
 from ._model import Model
 from ._policy import Policy, expecting, listing, selector
 from ._result import Result
@@ -35,7 +34,7 @@ _SOLVE_ONLY = ("method", "warm_start", "max_iterations", "constraints", "tradeof
 class Client:
     """A connection to a server. Threads may share it.
 
-    url and token default to the variables INFERPLAN_URL and INFERPLAN_TOKEN. progress shows a line for long jobs,
+    url and token default to the variables INFERPLAN_SERVER and INFERPLAN_TOKEN. progress shows a line for long jobs,
     by default in terminals and notebooks. A busy server is retried for up to patience seconds. timeout limits each
     silence of the server, in seconds, and not the length of a job.
     """
@@ -49,8 +48,7 @@ class Client:
         patience: float = 300,
         timeout: float | None = 600,
     ) -> None:
-        url = url or os.environ.get("INFERPLAN_URL") or DEFAULT_URL
-        self._transport = Transport(url, token or os.environ.get("INFERPLAN_TOKEN"), timeout, patience)
+        self._transport = Transport(url or default_url(), token or os.environ.get("INFERPLAN_TOKEN"), timeout, patience)
         self.progress = progress
 
     def __enter__(self) -> "Client":
@@ -124,29 +122,44 @@ class Client:
         """Solves with every kind of inference, to set what each promises beside what it earns."""
         return self._run("compare", model, options)
 
-    def evaluate(self, model: Any, policy: Any, *, posterior: bool = False, **options: Any) -> Result:
+    def evaluate(self, model: Any, policy: Any = None, *, posterior: bool = False, **options: Any) -> Result:
         """Works out what a policy earns, and its variational bounds.
 
         policy is a Result, an action for each state, probabilities by state and action, "random" or "noop".
         On a factored model it may be a function of the state variables, or a dict of them by action variable.
+        If model is the file of a saved job, it defaults to that job.
         With posterior, a Result's posterior is used instead of its policy.
         """
-        given = as_given(policy)
         if posterior:
             if not isinstance(policy, Result):
                 raise ValueError("posterior needs a Result as the policy")
-            given["posterior"] = True
-        return self._run("evaluate", model, {**options, "policy": given})
+            policy = {"job_id": policy.id, "posterior": True}
+        elif policy is None and (policy := self._saved_job(model, options)):
+            model = policy.model
+        return self._run("evaluate", model, {**options, "policy": policy})
 
     def simulate(self, model: Any, policy: Any = None, **options: Any) -> Result:
-        """Plays episodes with a policy, given as for `evaluate`, or with the one that the options would solve for.
+        """Plays episodes with a policy, given as for `evaluate`, or else with the one that the options solve for.
 
         With record=True it keeps their steps, and `to_pandas("episodes")` gives them as a log.
         """
-        if policy is None:
+        if policy is None and (policy := self._saved_job(model, options)):
+            model = policy.model
+        elif policy is None:
             policy = self._run("solve", model, {**options, "record": None})
             model, options = policy.model, {k: v for k, v in options.items() if k not in (*MODEL_FIELDS, *_SOLVE_ONLY)}
-        return self._run("simulate", model, {**options, "policy": as_given(policy)})
+        return self._run("simulate", model, {**options, "policy": policy})
+
+    def _saved_job(self, source: Any, options: Mapping[str, Any]) -> Result | None:
+        """Loads the job in a model's file, if it holds one. An upload refuses options that would change the model."""
+        if not is_saved(source) or options.keys() & MODEL_FIELDS:
+            return None
+        try:
+            return self.load(source)
+        except Refused as refusal:
+            if refusal.code != "solve_first":
+                raise
+            return None
 
     def fit(self, model: Any, observations: Any = None, **options: Any) -> Result:
         """Finds the weights of a model's features under which the maxent policy makes observed choices most likely.
@@ -224,10 +237,8 @@ class Client:
             raise ValueError(f"{', '.join(own)}: a stored model cannot change; give this to upload")
         stored = model if isinstance(model, Model) else self.upload(model, **own)
         try:
-            if is_rule(fields.get("policy")):
-                if stored.is_tabular:
-                    raise ValueError("policy: a function is for factored models; give an action for each state")
-                fields["policy"] = rule_of(fields["policy"], stored.variables, stored.controls)
+            if "policy" in fields:
+                fields["policy"] = as_given(fields["policy"], stored)
             if is_frame(frame := fields.get("observations")):
                 fields["observations"] = (
                     listed_choices(frame)

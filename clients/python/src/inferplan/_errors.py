@@ -8,9 +8,11 @@ class Error(Exception):
 class Refused(Error):
     """The server answered with an error. The message is in its own words."""
 
-    def __init__(self, detail: str, status: int = 0) -> None:
+    def __init__(self, detail: str, status: int = 0, code: str | None = None) -> None:
         super().__init__(detail)
         self.status = status
+        self.code = code
+        """For a few refusals, the API's name for what would mend the request."""
 
 
 class JobFailed(Error):

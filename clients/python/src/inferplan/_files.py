@@ -10,6 +10,16 @@ from ._http import Request, Transport
 
 FilePath = str | os.PathLike[str]
 
+_SIGNATURE = b"\x89inferplan"
+
+
+def is_saved(source: object) -> bool:
+    """Reports whether source names a file that `save` wrote."""
+    if not isinstance(source, str | os.PathLike) or not (file := Path(source).expanduser()).is_file():
+        return False
+    with file.open("rb") as saved:
+        return saved.read(len(_SIGNATURE)) == _SIGNATURE or file.name.endswith(".inferplan.gz")
+
 
 def save(transport: Transport, resource: str, file: FilePath) -> None:
     """Puts the new file in place only once it is whole, since a service may be reading the old one."""

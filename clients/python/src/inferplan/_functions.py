@@ -123,24 +123,3 @@ def encoded(table: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
     names = table.astype(str)
     positions = order[np.searchsorted(values, names, sorter=order).clip(max=len(values) - 1)]
     return np.where(values[positions] == names, positions, np.nan)
-
-
-def rule_of(policy: Any, variables: Axes, controls: Axes) -> dict[str, Any]:
-    """Returns a rule as the API takes it, from a function of the state or from one for each action variable."""
-    if isinstance(policy, Mapping):
-        results = {name: call(f"policy for {name}", function, variables) for name, function in policy.items()}
-    else:
-        parents, result = call("policy", policy, variables)
-        if not isinstance(result, Mapping):
-            parts = result if isinstance(result, tuple) else (result,)
-            if len(parts) != len(controls):
-                raise ValueError(f"policy: it must return a dict or a tuple of {', '.join(controls)}")
-            result = dict(zip(controls, parts, strict=True))
-        results = {name: (parents, part) for name, part in result.items()}
-    if unknown := results.keys() - controls.keys():
-        raise ValueError(f"policy: {unknown.pop()!r} is not one of {', '.join(controls)}")
-    rule = {}
-    for name, (parents, result) in results.items():
-        table = encoded(fitted(f"policy for {name}", result, parents, variables), controls[name])
-        rule[name] = {"parents": parents, "table": np.where(np.isnan(table), np.array(None), table)}
-    return {"rule": rule}

@@ -20,8 +20,6 @@ from ._wire import Arrays, Chunk, to_json, to_npz
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8080"
-
 _BUSY = (429, 503)
 _BLOCK = 1 << 20
 _PLAIN = re.compile(r"[\w-]*", re.ASCII).fullmatch  # which is quicker to see than to quote
@@ -37,6 +35,11 @@ class Request:
     query: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     retried: bool = True  # while the server is busy
+
+
+def default_url() -> str:
+    """INFERPLAN_URL is an older name, which programs still set."""
+    return os.environ.get("INFERPLAN_URL") or os.environ.get("INFERPLAN_SERVER") or "http://127.0.0.1:8080"
 
 
 def path(*parts: str) -> str:
@@ -64,7 +67,8 @@ def _read_json(response: http.client.HTTPResponse) -> Any:
 def _refusal(response: http.client.HTTPResponse) -> Refused:
     text = response.read().decode(errors="replace")
     try:
-        return Refused(json.loads(text)["detail"], response.status)
+        problem = json.loads(text)
+        return Refused(problem["detail"], response.status, problem.get("code"))
     except (ValueError, KeyError, TypeError):  # a proxy's own page
         return Refused(f"{response.status} {response.reason}: {text[:200]}", response.status)
 
@@ -190,7 +194,5 @@ class Transport:
 def _connect_again(url: str, timeout: float | None, patience: float) -> Transport:
     """Sends the environment's token only to the environment's server, since the pickle chose this one."""
     transport = Transport(url, None, timeout, patience)
-    usual = Transport(
-        os.environ.get("INFERPLAN_URL") or DEFAULT_URL, os.environ.get("INFERPLAN_TOKEN"), timeout, patience
-    )
+    usual = Transport(default_url(), os.environ.get("INFERPLAN_TOKEN"), timeout, patience)
     return usual if usual.url == transport.url else transport

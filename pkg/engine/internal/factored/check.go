@@ -32,7 +32,7 @@ func checkEvaluation(m *mdp.Factored, s *infer.Settings) error {
 	if err := checkSimulation(m, s); err != nil {
 		return err
 	}
-	if _, listable := listablePolicy(m, s); !listable && !mayEstimate(s) {
+	if _, on := listablePolicy(m, s); on == nil && !mayEstimate(s) {
 		return mdp.Invalidf("policy: a posterior, or method exact, needs a job that solved this same model exactly")
 	}
 	return nil

@@ -2,7 +2,6 @@ package factored
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -14,14 +13,14 @@ import (
 func evaluate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.Solution, error) {
 	ctx, cancel := withTimeLimit(ctx, s)
 	defer cancel()
-	if source, listable := listablePolicy(m, s); listable {
+	if source, on := listablePolicy(m, s); on != nil {
 		share := 1.0
 		if mayEstimate(s) {
 			share = evaluateShare
 		}
 		attempt, cancel := meter.Portion(ctx, share)
 		defer cancel()
-		switch result, err := exact.Evaluate(attempt, m, withOwnLimit(s), source); {
+		switch result, err := exact.Evaluate(attempt, on, withOwnLimit(s), source); {
 		case err == nil && (result.ExpectedReturn != nil || !mayEstimate(s)):
 			return infer.Summary(result), nil
 		case mayEstimate(s) && (err == nil || outgrown(err)): // simulate instead
@@ -33,7 +32,11 @@ func evaluate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 	}
 	simulated, err := simulate(ctx, m, s)
 	if err == nil {
-		simulated.Result().Value = simulated.Result().ExpectedReturn
+		r := simulated.Result()
+		r.Value = r.ExpectedReturn
+		if source := ownSolution(s.Policy.Solution); source != nil && source.exact != nil && r.Detail == "" && !sameProcess(source.model, m) {
+			r.Detail = "the return is simulated, since the policy was solved on another model"
+		}
 	}
 	return simulated, err
 }
@@ -41,12 +44,18 @@ func evaluate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 // mayEstimate reports whether a simulation may stand in for an exact evaluation.
 func mayEstimate(s *infer.Settings) bool { return s.Method == infer.Auto && !s.Policy.Posterior }
 
-// listablePolicy reports whether the policy to evaluate is known in every reachable state, and returns the
-// exact solution that it comes from, if any.
-func listablePolicy(m *mdp.Factored, s *infer.Settings) (*exact.Solution, bool) {
-	source := ownSolution(s.Policy.Solution)
-	if source == nil || spread(m) {
-		return nil, (s.Policy.Random || s.Policy.Noop) && !spread(m)
+// listablePolicy returns the model to evaluate a policy on, or nil unless the policy is known in every reachable state.
+// It also returns the exact solution that the policy comes from, if any.
+func listablePolicy(m *mdp.Factored, s *infer.Settings) (*exact.Solution, *mdp.Factored) {
+	switch source := ownSolution(s.Policy.Solution); {
+	case spread(m):
+	case source == nil && (s.Policy.Random || s.Policy.Noop):
+		return nil, m
+	case source == nil || !source.result.Exact || source.exact == nil || !sameProcess(source.model, m):
+	case !source.settings.UsesFeatures():
+		return source.exact, m
+	case hasFeatures(source.model, m): // such a policy is by the states that its own model lists
+		return source.exact, source.model
 	}
-	return source.exact, source.result.Exact && source.exact != nil && (source.model == m || reflect.DeepEqual(source.model, m))
+	return nil, nil
 }
