@@ -623,7 +623,9 @@ def test_a_results_own_tables_are_policies() -> None:
 def test_tables_of_several_action_variables_are_policies() -> None:
     model = shop(
         actions={"order": range(4), "price": ["low", "high"]},
-        reward=lambda stock, order, price, demand: np.minimum(stock, demand) * np.where(price == "low", 4, stock) - order,
+        reward=lambda stock, order, price, demand: (
+            np.minimum(stock, demand) * np.where(price == "low", 4, stock) - order
+        ),
     )
     best = inferplan.solve(model, discount=0.9)
     assert {*best.action["price"].flat} == {"low", "high"}
