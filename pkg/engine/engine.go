@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/estimate"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -78,7 +79,7 @@ func Run(ctx context.Context, m mdp.Model, r infer.Request) (infer.Solution, err
 	if s.Policy != nil && s.Policy.Solution != nil && s.Policy.Solution.Result().Inference.Traits().OpenLoop {
 		result.Note(howPlanWasPlayed(result))
 	}
-	if s.Task == infer.Solve || s.Task == infer.Evaluate {
+	if (s.Task == infer.Solve || s.Task == infer.Evaluate) && !isLog(m) { // a log proves no bounds, and says what it lacks
 		explainStop(result, s.Task)
 	}
 	result.SolveSeconds = time.Since(start).Seconds()
@@ -157,6 +158,11 @@ func admit(m mdp.Model, r infer.Request) (*infer.Settings, error) {
 	s, err := r.Resolve(m)
 	if err != nil {
 		return nil, err
+	}
+	if f, ok := m.(*mdp.Factored); ok && s.Policy != nil {
+		if s.Policy, err = estimate.Lift(f, s.Policy); err != nil {
+			return nil, err
+		}
 	}
 	if err := taskFor(m, s.Task).Check(m, s); err != nil {
 		return nil, err

@@ -99,3 +99,39 @@ func TestAFactoredFitNamesALabelThatItsModelLacks(t *testing.T) {
 		}
 	}
 }
+
+func featuresOf(m *mdp.Factored) []string {
+	if m.Grid != nil {
+		return m.Grid.FeatureNames
+	}
+	return m.FeatureNames
+}
+
+func TestAPolicyCrossesBetweenAFactoredModelAndItsLog(t *testing.T) {
+	model, _ := lampModels()
+	lamps := model.(*mdp.Factored)
+	grid, _ := bothForms(t, 3)
+	for name, c := range map[string]struct {
+		m *mdp.Factored
+		r infer.Request
+	}{
+		"tables":             {lamps, infer.Request{Discount: new(0.8)}},
+		"tables, by step":    {lamps, infer.Request{Horizon: new(4)}},
+		"functions":          {grid, infer.Request{Discount: new(0.8)}},
+		"functions, by step": {grid, infer.Request{Horizon: new(20), Discount: new(0.6), Inference: infer.MaxEnt}}, // long, since a log lacks terminal rewards
+	} {
+		judge := func(m mdp.Model, sol infer.Solution) *infer.Result {
+			return run(t, m, infer.Request{Task: infer.Evaluate, Options: infer.Options{Policy: &infer.Policy{Solution: sol}, Confidence: 0.999, Episodes: 3000}}).Result()
+		}
+		log := recordedLog(t, run(t, c.m, infer.Request{Task: infer.Simulate, Horizon: new(12),
+			Options: infer.Options{Policy: &infer.Policy{Random: true}, Episodes: 3000, Record: true}}), featuresOf(c.m)...)
+		solved := run(t, c.m, c.r)
+		if truth, ends := *solved.Result().ExpectedReturn, judge(log, solved).ExpectedReturnInterval; truth < ends[0] || truth > ends[1] || ends[1]-ends[0] > 0.3*math.Abs(truth) {
+			t.Errorf("%s: the model's policy earns %v, but its log says %v", name, truth, ends)
+		}
+		learnt := run(t, log, c.r)
+		if truth, r := judge(c.m, learnt), learnt.Result(); math.Abs(*truth.ExpectedReturn-*r.ExpectedReturn) > 4*math.Hypot(*truth.ExpectedReturnStderr, *r.ExpectedReturnStderr) {
+			t.Errorf("%s: the log's policy promises %v, and earns %v", name, *r.ExpectedReturn, *truth.ExpectedReturn)
+		}
+	}
+}

@@ -228,6 +228,24 @@ func TestAnUntriedActionWidensAnEvaluationAsFarAsItIsTaken(t *testing.T) {
 	}
 }
 
+func TestAPolicyIsMatchedToALogByLabel(t *testing.T) {
+	named := func(states, actions []string, steps ...mdp.Step) *mdp.Tabular {
+		return built(mdp.FromSteps(mdp.Tabular{States: built(mdp.Named(states)), Actions: built(mdp.Named(actions))}, mdp.LogForm{Next: true, Count: true}, steps))
+	}
+	whole := named([]string{"x=0; y=0", "x=0; y=1"}, []string{"rest", "work"}, seen(99, 0, 0, 0, 0), seen(99, 0, 1, 0, 1), seen(99, 1, 0, 1, 3), seen(99, 1, 1, 1, 0))
+	part := named([]string{"y=0; x=0"}, []string{"work"}, seen(99, 0, 0, 0, 2))
+	idle := named([]string{"x=0; y=0"}, []string{"rest"}, seen(99, 0, 0, 0, 2))
+	policyOf := func(m *mdp.Tabular) infer.Request {
+		return infer.Request{Task: infer.Evaluate, Options: infer.Options{Policy: &infer.Policy{Solution: run(t, m, infer.Request{Discount: new(0.5)})}}}
+	}
+	near(t, "the return in one of its states", *run(t, part, policyOf(whole)).Result().ExpectedReturn, 4)
+	for want, err := range map[string]error{`no state "x=0; y=1"`: engine.Check(whole, policyOf(part)), `the action "work"`: engine.Check(idle, policyOf(whole))} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestALogRefusesAndStops(t *testing.T) {
 	m := logOf(t, 1, 3, mdp.LogForm{Next: true, Count: true}, seen(100, 0, 0, 0, 1), seen(50, 0, 1, 0, 2))
 	for want, r := range map[string]infer.Request{
@@ -250,7 +268,7 @@ func TestALogRefusesAndStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	sol, err := engine.Solve(ctx, m, infer.Request{Discount: new(0.9), Options: infer.Options{Progress: func(infer.Progress) { cancel() }}})
-	if err != nil || sol.Result().Stop != infer.Cancelled || sol.Result().ExpectedReturn != nil || table(t, sol, "action")[0] != 1 {
+	if err != nil || sol.Result().Stop != infer.Cancelled || sol.Result().ExpectedReturn != nil || table(t, sol, "action")[0] != 1 || strings.Contains(sol.Result().Detail, "bound") {
 		t.Errorf("cancelled: %+v, %v", sol.Result(), err)
 	}
 }

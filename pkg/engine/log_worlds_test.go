@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"math"
@@ -12,7 +13,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/inferplan/inferplan/pkg/engine"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -26,31 +26,30 @@ var (
 // logVerdict holds means over trials. A score is the share of the way from the habit's return to the optimum.
 type logVerdict struct{ score, counted, pruned, bias, squares, covered, width, low float64 }
 
+func (w *world) log(t *testing.T, steps []mdp.Step) *mdp.Tabular {
+	return built(mdp.FromSteps(mdp.Tabular{States: mdp.Labels{Count: len(w.r)}, Actions: mdp.Labels{Count: len(w.r[0])}, Initial: slices.Clone(w.start)},
+		mdp.LogForm{Episode: true, Next: true}, steps))
+}
+
+// policy returns a solution's, with the habit where it has no action.
+func (w *world) policy(t *testing.T, sol infer.Solution) [][]float64 {
+	policy := slices.Collect(slices.Chunk(slices.Clone(table(t, sol, "policy")), len(w.r[0])))
+	for s, row := range policy {
+		if floats.Sum(row) == 0 {
+			policy[s] = w.habit[s]
+		}
+	}
+	return policy
+}
+
 func judgeLogs(t *testing.T, family func(*rand.Rand) *world, episodes, trials int) (v logVerdict) {
 	share := 1 / float64(trials)
 	for trial := range trials {
 		rng := rand.New(rand.NewPCG(uint64(trial), uint64(episodes)))
 		w := family(rng)
 		steps := w.record(rng, episodes)
-		m, err := mdp.FromSteps(mdp.Tabular{States: mdp.Labels{Count: len(w.r)}, Actions: mdp.Labels{Count: len(w.r[0])}, Initial: slices.Clone(w.start)},
-			mdp.LogForm{Episode: true, Next: true}, steps)
-		if err != nil {
-			t.Fatal(err)
-		}
-		sol, err := engine.Solve(t.Context(), m, infer.Request{Discount: &w.discount})
-		if err != nil {
-			t.Fatal(err)
-		}
-		table, err := sol.Table(t.Context(), "policy", infer.Selection{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		policy := slices.Collect(slices.Chunk(table.Data, len(w.r[0])))
-		for s, row := range policy {
-			if floats.Sum(row) == 0 {
-				policy[s] = w.habit[s]
-			}
-		}
+		sol := run(t, w.log(t, steps), infer.Request{Discount: &w.discount})
+		policy := w.policy(t, sol)
 		r, earned, top, floor := sol.Result(), w.earns(policy), w.earns(w.best(nil)), w.earns(w.habit)
 		v.score += share * (earned - floor) / (top - floor)
 		v.counted += share * (w.earns(w.usualRule(steps, 1)) - floor) / (top - floor)
@@ -93,5 +92,49 @@ func TestLogsBeatTheUsualRulesAndKeepTheirPromises(t *testing.T) {
 	}
 	if t.Logf("leads %.3f and %.3f, covered %.3f, bias %.3f", overCounted, overPruned, covered, bias); min(overCounted, overPruned) < 0.05 || covered < 0.88 || math.Abs(bias) > 0.05 {
 		t.Error("want a lead over each rule, intervals that hold 95% of the time, and no bias")
+	}
+}
+
+// However a policy came from the rows that value it, or did not, its interval holds. Run with -v -log-trials 20 for the figures.
+func TestAnEvaluationOnALogKeepsItsPromiseWhereverThePolicyCameFrom(t *testing.T) {
+	type tally struct{ low, high, bias, width, held float64 }
+	tallies, names := map[string]*tally{}, strings.Split(*logWorlds, ",")
+	trials, episodes := (*logTrials+1)/2, built(strconv.Atoi(strings.Split(*logEpisodes, ",")[0]))
+	share := 1 / float64(len(names)*trials)
+	for k, name := range names {
+		for trial := range trials {
+			rng := rand.New(rand.NewPCG(uint64(trial), uint64(k)))
+			w := worlds[name](rng)
+			steps, problem := w.record(rng, episodes), infer.Request{Discount: &w.discount}
+			log, again := w.log(t, steps), slices.Clone(steps[:len(steps)-1])
+			slices.SortStableFunc(again, func(a, b mdp.Step) int { return int(b.Episode - a.Episode) })
+			job, greedy, mixed := run(t, w.log(t, again), problem), w.usualRule(steps, 1), zeros(len(w.r), len(w.r[0]))
+			for s, row := range mixed {
+				floats.Scale(0.5, floats.AddTo(row, greedy[s], w.habit[s]))
+			}
+			for origin, policy := range map[string][][]float64{
+				"a job on the rows, reordered and less one": w.policy(t, job), "its table": w.policy(t, job), "the counts' optimum": greedy,
+				"half of the rows": w.usualRule(steps[:len(steps)/2], 1), "the counts' optimum, half of the time": mixed,
+				"other rows": w.usualRule(w.record(rng, episodes), 1), "the world's optimum": w.best(nil),
+			} {
+				problem.Task, problem.Policy = infer.Evaluate, &infer.Policy{Probabilities: slices.Concat(policy...)}
+				if strings.HasPrefix(origin, "a job") {
+					problem.Policy = &infer.Policy{Solution: job}
+				}
+				r, earned := run(t, log, problem).Result(), w.earns(policy)
+				tallies[origin] = cmp.Or(tallies[origin], &tally{})
+				v, ends, stderr := tallies[origin], r.ExpectedReturnInterval, max(*r.ExpectedReturnStderr, 1e-3*math.Abs(earned))
+				v.low, v.high = v.low+share*indicator(earned < ends[0]), v.high+share*indicator(earned > ends[1])
+				v.bias, v.width = v.bias+share*(*r.ExpectedReturn-earned)/stderr, v.width+share*(ends[1]-ends[0])/stderr
+				v.held += share * indicator(r.HeldOutTotals != nil)
+			}
+		}
+	}
+	for _, origin := range slices.Sorted(maps.Keys(tallies)) {
+		v := tallies[origin]
+		t.Logf("%-42s truth below %.2f, above %.2f; held out %.2f; in standard errors, bias %5.2f and width %.1f", origin, v.low, v.high, v.held, v.bias, v.width)
+		if v.low+v.high > 0.2 || (strings.HasPrefix(origin, "a job") || origin == "its table" || origin == "other rows") && math.Abs(v.bias) > 1 {
+			t.Errorf("%s: %+v", origin, *v)
+		}
 	}
 }

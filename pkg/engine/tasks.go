@@ -19,7 +19,7 @@ type anyModel = task.On[mdp.Model]
 // taskFor is the table of [infer.Tasks]. It is a function since a task that loops around others, as a comparison
 // does, comes back to it through [Run].
 func taskFor(m mdp.Model, name infer.Task) anyModel {
-	if listed, ok := m.(*mdp.Tabular); ok && listed.Log != nil {
+	if isLog(m) {
 		return logTask(name)
 	}
 	return map[infer.Task]anyModel{
@@ -31,6 +31,11 @@ func taskFor(m mdp.Model, name infer.Task) anyModel {
 	}[name]
 }
 
+func isLog(m mdp.Model) bool {
+	listed, ok := m.(*mdp.Tabular)
+	return ok && listed.Log != nil
+}
+
 // logTask is the table for a log. A task that would take its frequencies for the world is refused.
 func logTask(name infer.Task) anyModel {
 	switch name {
@@ -39,7 +44,7 @@ func logTask(name infer.Task) anyModel {
 	case infer.Fit:
 		return widen(fit.Fit)
 	case infer.Evaluate:
-		return widen(estimate.Evaluate)
+		return widen(estimate.Evaluate(constrained.Solve))
 	}
 	refusal := mdp.Invalidf("task: %s needs a model's own probabilities, and a log has only frequencies; solve, evaluate and fit take one", name)
 	return anyModel{

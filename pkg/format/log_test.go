@@ -86,6 +86,23 @@ func TestALogIsTheSameInEveryForm(t *testing.T) {
 	}
 }
 
+func TestAnEmptyCellOfALogInJSONIsMissing(t *testing.T) {
+	const want = "a go: 1 × 2 [b:1]"
+	for _, body := range []string{
+		`{"transitions": [{"episode": 1, "state": "a", "action": "go", "reward": 2, "x": NaN}, {"episode": 1, "state": "b", "action": NaN, "reward": NaN, "x": NaN}], "kind": "log"}`,
+		`{"kind": "log", "transitions": [{"episode": 1, "state": "a", "action": "go", "reward": 2}, {"episode": 1, "state": "b", "action": "", "x": NaN}]}`,
+		`{"episode": [1, 1], "state": ["a", "b"], "action": ["go", ""], "reward": [2, NaN], "x": [NaN, NaN], "kind": "log"}`,
+	} {
+		if got := countsOf(tabular(t, body, "")); got != want {
+			t.Errorf("%s gives %s", body, got)
+		}
+	}
+	m := tabular(t, "episode,state,action,reward\n1,a,go,2\n1,b,,5\n", "kind=log")
+	if notices := strings.Join(m.Notices, "; "); !strings.Contains(notices, "1 of the rows have a reward and no action") {
+		t.Errorf("the notices are %s", notices)
+	}
+}
+
 func TestALogsStateMayTakeSeveralColumns(t *testing.T) {
 	const want = "x=1; y=on go: 2 × 0 [x=2.5; y=off:2]; x=2.5; y=off stop: 1 × 0 [?:1]"
 	for csv, columns := range map[string]string{
@@ -209,6 +226,11 @@ func TestALongLogTakesMemoryForItsEpisodesAndNotItsRows(t *testing.T) {
 func TestFaultsInLogs(t *testing.T) {
 	for _, c := range [][3]string{
 		{"state,action,next_state\n0,0,0\n", "", "give kind=log"},
+		{"episode,state,action,reward\n0,0,0,1\n", "", "give kind=log"},
+		{"customer,state,action\n0,0,0\n", "", "give kind=log"},
+		{"customer,segment,offer\n0,0,0\n", "", "give kind=log"},
+		{"customer,state,action\n0,0,0\n", "columns=episode:customer", "give kind=log"},
+		{`{"transitions":{"episode":[0],"state":[0],"action":[0]}}`, "", "give kind=log"},
 		{"state,action,next_state,prob,count\n0,0,0,1,1\n", "", `unknown column "count"`},
 		{"a1,b1\n0,0\n", "kind=log", "no header with the columns state and action"},
 		{"state,action,next_state\n", "kind=log", "no rows"},

@@ -2,6 +2,7 @@ package mdp
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,28 @@ const PartSeparator = "; "
 
 // noParts is the name of a state or an action in which all is at its default.
 const noParts = "default"
+
+// byParts finds the name that has the same parts as text, in any order.
+func (l *Labels) byParts(text string) (int, bool) {
+	sorted := func(name string) string {
+		parts := strings.Split(name, PartSeparator)
+		if slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(part, "=") }) { // a list, whose order may matter
+			return name
+		}
+		slices.Sort(parts)
+		return strings.Join(parts, PartSeparator)
+	}
+	l.lookup.sorting.Do(func() {
+		l.lookup.byParts = map[string]int32{}
+		for i, name := range l.Names {
+			if strings.Contains(name, PartSeparator) {
+				l.lookup.byParts[sorted(name)] = int32(i)
+			}
+		}
+	})
+	i, ok := l.lookup.byParts[sorted(text)]
+	return int(i), ok
+}
 
 // parts are a model's variables or its controls.
 type parts struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Labels says what users call the members of a finite set. With neither Names nor IDs, a member is
@@ -21,6 +22,9 @@ type Labels struct {
 type nameLookup struct {
 	index   map[string]int32
 	numeric bool // some name is an integer
+
+	sorting sync.Once
+	byParts map[string]int32 // by a name with its parts sorted
 }
 
 // Named returns labels that find a name in constant time. It refuses a name that comes twice.
@@ -66,6 +70,9 @@ func (l *Labels) Quote(i int) string {
 func (l *Labels) Index(text string) (int, bool) {
 	if i, ok := l.name(text); ok {
 		return i, true
+	}
+	if l.lookup != nil && strings.Contains(text, PartSeparator) {
+		return l.byParts(text)
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return l.Number(n)

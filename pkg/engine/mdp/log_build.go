@@ -39,6 +39,10 @@ func (t *Tally) Runs(draft *Tabular, ends []int32) (r Runs, err error) {
 	b.countStarts()
 	b.listTimed()
 	b.noteUnknown()
+	if t.unpaid > 0 {
+		draft.Notices = append(draft.Notices, fmt.Sprintf("%d of the rows have a reward and no action, so it was not counted; "+
+			"add it to the row before, or give their state a terminal reward", t.unpaid))
+	}
 	if t.resorted > 0 {
 		draft.Notices = append(draft.Notices, fmt.Sprintf("the rows of %d of the episodes were not in the order of t, and were put in it", t.resorted))
 	}

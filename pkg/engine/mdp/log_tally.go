@@ -18,6 +18,7 @@ type Tally struct {
 	seen      counter // states that rows with no action name
 	untimed   bool    // some t is not a step, so timed is of no use
 	rows      int
+	unpaid    int // rows with a reward and no action
 	resorted  int // episodes whose rows were not in order
 	direction direction
 	place     Place
@@ -86,8 +87,15 @@ func (t *Tally) Add(s *Step) error {
 	}
 	for k, x := range s.Values {
 		if !(math.Abs(x) <= largestValue) && s.Action != Unrecorded {
-			return fmt.Errorf("%.80s: it is missing, or above %g in size", append([]string{"reward"}, t.form.Features...)[k], largestValue)
+			name := append([]string{"reward"}, t.form.Features...)[k]
+			if math.IsNaN(x) {
+				return fmt.Errorf("%.80s: it is missing; write 0 if the step had none", name)
+			}
+			return fmt.Errorf("%.80s: must be at most %g in size, not %v", name, largestValue, x)
 		}
+	}
+	if s.Action == Unrecorded && math.Abs(s.Values[0]) > 0 {
+		t.unpaid++
 	}
 	if t.form.T && !t.form.Next && math.IsNaN(s.T) {
 		return errors.New("t: it is missing")

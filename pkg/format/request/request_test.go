@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -125,6 +126,21 @@ func TestActAndStepOnATabularModel(t *testing.T) {
 	}
 	if got, err := request.ParseStates("worn, 0", &m.States); !slices.Equal(got, []int32{1, 0}) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestActTakesTheColumnsOfALogsStateInAnyOrder(t *testing.T) {
+	query := url.Values{"kind": {"log"}, "columns": {"state:x+y"}}
+	m, err := format.ReadModel(strings.NewReader("episode,x,y,action\n1,1,on,go\n1,2.5,off,go\n"), format.ReadOptions{Query: query})
+	if err != nil {
+		t.Fatal(err)
+	}
+	q, _, err := request.ParseAct([]byte(`{"states": ["y=off; x=2.5", {"y": "on", "x": 1.0}, {"x": 2.5, "y": "off"}]}`), m)
+	if err != nil || !reflect.DeepEqual(q.States, []mdp.State{{1}, {0}, {1}}) {
+		t.Errorf("got %v, %v", q.States, err)
+	}
+	if _, _, err := request.ParseAct([]byte(`{"states": [{"y": "on", "x": 2.5}]}`), m); err == nil {
+		t.Error("it took a state that the log lacks")
 	}
 }
 

@@ -123,7 +123,7 @@ func worth(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy infer.
 	if err != nil {
 		return nil, err
 	}
-	if r := judged.Result(); r.ExpectedReturn == nil || math.IsInf(*r.ExpectedReturn, 0) {
+	if r := judged.Result(); !hasReturn(r) {
 		return nil, &unfinished{r}
 	}
 	return judged.Result(), nil

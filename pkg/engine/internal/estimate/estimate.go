@@ -6,6 +6,7 @@
 //   - Each degree chooses on one half of the episodes and is valued on the other, over several splits. The best is
 //     then used on the whole log, and its held-out value is the expected return (heldout.go).
 //   - The interval comes from the variance of the counts (interval.go).
+//   - A given policy is held out in the same way if it looks as if these rows had chosen it (given.go).
 package estimate
 
 import (
@@ -29,17 +30,19 @@ type solver = task.On[*mdp.Tabular]
 
 // Solve returns the task that solves a log, by way of the one that solves a model.
 func Solve(inner solver) task.On[*mdp.Tabular] {
-	return around(inner, func(ctx context.Context, e *evidence, s *infer.Settings) (*solution, error) {
+	return around(inner, func(ctx context.Context, e *evidence, _ *mdp.Tabular, s *infer.Settings) (*solution, error) {
 		return e.solve(ctx, s, inner)
 	})
 }
 
-// Evaluate is the task that says what a policy earns in the world that made a log.
-var Evaluate = around(tabular.Evaluate, func(ctx context.Context, e *evidence, s *infer.Settings) (*solution, error) {
-	return e.evaluate(ctx, s)
-})
+// Evaluate returns the task that says what a policy earns in the world that made a log. It takes what Solve does.
+func Evaluate(inner solver) task.On[*mdp.Tabular] {
+	return fromFactored(around(tabular.Evaluate, func(ctx context.Context, e *evidence, log *mdp.Tabular, s *infer.Settings) (*solution, error) {
+		return e.evaluate(ctx, log, s, inner)
+	}))
+}
 
-func around(inner solver, run func(context.Context, *evidence, *infer.Settings) (*solution, error)) solver {
+func around(inner solver, run func(context.Context, *evidence, *mdp.Tabular, *infer.Settings) (*solution, error)) solver {
 	return solver{
 		Check: func(m *mdp.Tabular, s *infer.Settings) error {
 			return cmp.Or(Check(m, s), checkObjective(m, s), inner.Check(withUntried(m, s), s))
@@ -52,12 +55,12 @@ func around(inner solver, run func(context.Context, *evidence, *infer.Settings) 
 			e, err := read(ctx, withUntried(m, s), s)
 			var sol *solution
 			if err == nil {
-				sol, err = run(ctx, e, s)
+				sol, err = run(ctx, e, m, s)
 			}
 			if early, ok := errors.AsType[*unfinished](err); ok {
 				return infer.Summary(early.result), nil
 			} else if stop := infer.Interrupted(ctx); err != nil && stop != "" {
-				return infer.Summary(&infer.Result{Stop: stop, Method: method}), nil
+				return stopped(stop), nil
 			} else if err != nil {
 				return nil, err
 			}
@@ -70,6 +73,10 @@ func around(inner solver, run func(context.Context, *evidence, *infer.Settings) 
 }
 
 const method = "log"
+
+func stopped(stop infer.Stop) infer.Solution {
+	return infer.Summary(&infer.Result{Stop: stop, Method: method, Detail: "the job stopped before it had a policy or an estimate"})
+}
 
 // Check refuses what no task can do with a log.
 func Check(m *mdp.Tabular, s *infer.Settings) error {
@@ -163,9 +170,10 @@ func (e *evidence) solve(ctx context.Context, s *infer.Settings, inner solver) (
 		return nil, err
 	}
 	if r := sol.Solution.Result(); r.Stop != infer.Converged {
+		sol.Summary.Detail = "the cautious model's solve did not converge, so its policy has no estimate"
 		return sol, nil
 	}
-	trials, err := e.holdOut(ctx, sol, s, cautions[:])
+	trials, err := e.holdOut(ctx, sol, s, cautions[:], nil)
 	if err != nil {
 		return sol.without(ctx, err)
 	}
@@ -179,80 +187,71 @@ func (e *evidence) solve(ctx context.Context, s *infer.Settings, inner solver) (
 			return sol.without(ctx, err)
 		}
 	}
-	if _, err := e.judge(ctx, sol, &infer.Policy{Solution: sol.Solution}, trials[best]); err != nil {
+	chosen, err := e.count(ctx, s, &infer.Policy{Solution: sol.Solution})
+	if err == nil {
+		err = e.judge(ctx, sol, chosen, trials[best])
+	}
+	if err != nil {
 		return sol.without(ctx, err)
 	}
 	return sol, nil
 }
 
-// evaluate holds episodes out only for a policy that this same log chose. Any other is valued on the whole log.
-func (e *evidence) evaluate(ctx context.Context, s *infer.Settings) (*solution, error) {
-	sol := &solution{evidence: e, settings: s, caution: caution{blending: 1}}
-	sol.Summary = &infer.Result{Stop: infer.Converged, Method: method, Iterations: 1}
-	var held *trial
-	if source, ok := s.Policy.Solution.(*solution); ok && sameLog(source.model.Log, e.model.Log) {
-		trials, err := e.holdOut(ctx, source, s, []caution{source.caution})
-		if err != nil {
-			return nil, err
-		}
-		held = trials[0]
-	}
-	judged, err := e.judge(ctx, sol, s.Policy, held)
-	if err != nil {
-		return nil, err
-	}
-	sol.Summary.Totals = judged.Result().Totals
-	return sol, nil
+// counted is a policy's evaluation on the whole log.
+type counted struct {
+	infer.Solution
+	*doubt
+	model *mdp.Tabular
 }
 
-func sameLog(a, b *mdp.Log) bool {
-	return a == b || slices.Equal(a.Next, b.Next) && slices.Equal(a.Count, b.Count) && slices.Equal(a.Moments, b.Moments)
+func (e *evidence) count(ctx context.Context, job *infer.Settings, p *infer.Policy) (c *counted, err error) {
+	c, s := &counted{}, evaluation(job, p)
+	if c.model, err = e.build(e.whole, 1); err != nil {
+		return nil, err
+	}
+	if c.Solution, err = finished(ctx)(tabular.Evaluate.Run(ctx, c.model, s)); err != nil {
+		return nil, err
+	}
+	c.doubt, err = e.doubt(ctx, s, tabular.Requested(c.model, s), c.Solution)
+	return c, err
 }
 
-// judge values a policy on the whole log, and fills in what sol says of the world. held is nil if the log had no
-// part in choosing the policy.
-func (e *evidence) judge(ctx context.Context, sol *solution, p *infer.Policy, held *trial) (infer.Solution, error) {
-	counted, err := e.build(e.whole, 1)
-	if err != nil {
-		return nil, err
-	}
-	s, r := evaluation(sol.settings, p), sol.Summary
-	judged, err := finished(ctx)(tabular.Evaluate.Run(ctx, counted, s))
-	if err != nil {
-		return nil, err
-	}
-	d, err := e.doubt(ctx, s, tabular.Requested(counted, s), judged)
-	if err != nil {
-		return nil, err
-	}
+func (c *counted) finite() bool { return hasReturn(c.Result()) }
+
+func hasReturn(r *infer.Result) bool {
+	return r.ExpectedReturn != nil && !math.IsInf(*r.ExpectedReturn, 0)
+}
+
+// judge fills in what sol says of the world. held is nil unless the log chose the policy.
+func (e *evidence) judge(ctx context.Context, sol *solution, c *counted, held *trial) error {
+	s, r := sol.settings, sol.Summary
 	unblended, err := e.build(e.whole, 0) // the logged behaviour needs no caution, and blending would shift its return
 	if err != nil {
-		return nil, err
+		return err
 	}
 	logged, err := e.followLog(ctx, unblended, s)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	sol.uncertainty = slices.Clone(d.byPair)
-	if total := floats.Sum(d.byPair); total > 0 {
+	sol.uncertainty = slices.Clone(c.byPair)
+	if total := floats.Sum(c.byPair); total > 0 {
 		floats.Scale(1/total, sol.uncertainty)
 	}
 	if sol.Solution == nil {
-		sol.Solution, sol.Model = judged, counted
+		sol.Solution, sol.Model = c.Solution, c.model
 	}
 	sol.describe()
 	r.LoggedReturn, r.LoggedTotals = logged.Result().ExpectedReturn, logged.Result().Totals
-	counting := judged.Result().ExpectedReturn
 	switch {
-	case counting == nil || math.IsInf(*counting, 0):
-		r.Detail = cmp.Or(judged.Result().Detail, "the policy has no allowed action in some state that it reaches") + "; so the log gives no expected return"
+	case !c.finite():
+		r.Detail = cmp.Or(c.Result().Detail, "the policy has no allowed action in some state that it reaches") + "; so the log gives no expected return"
 	case held != nil && len(held.returns) == 0:
 		r.Detail = "no half of the log gave a policy with a finite return on the other half, so there is no expected return"
 	default:
-		d.conclude(r, *counting, held, sol.settings.Confidence)
+		c.conclude(r, *c.Result().ExpectedReturn, held, s.Confidence)
 	}
-	if r.Value = nil; sol.settings.ActionTemperature() == 0 || sol.settings.Task == infer.Evaluate {
+	if r.Value = nil; s.ActionTemperature() == 0 || s.Task == infer.Evaluate {
 		r.Value = r.ExpectedReturn
 	}
-	return judged, nil
+	return nil
 }

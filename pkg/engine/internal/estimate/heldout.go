@@ -19,6 +19,7 @@ type trial struct {
 	returns  []float64
 	steadied []float64          // the same with pooled chances of ending: less noisy, and so better for comparing, but not free of bias
 	totals   map[string]float64 // sums, by feature
+	distance float64            // a sum; see holdOut
 }
 
 // splitCells bounds the cells over all the splits. More would steady the estimate on a large log, and take longer.
@@ -46,8 +47,9 @@ func sideBySide(l *mdp.Log) int {
 }
 
 // holdOut chooses as source did, but on each half at each of levels, and values each policy on the other half under s.
-// A half that gives some level no finite value is left out for all.
-func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Settings, levels []caution) ([]*trial, error) {
+// A half that gives some level no finite value is left out for all. distance, if given, measures the first level's policies.
+func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Settings, levels []caution,
+	distance func(infer.Solution) float64) ([]*trial, error) {
 	trials := make([]*trial, len(levels))
 	for i := range trials {
 		trials[i] = &trial{totals: map[string]float64{}}
@@ -55,6 +57,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 	splits := halves(len(e.model.Log.Next))
 	all := make([]struct {
 		results, steadied []*infer.Result
+		distance          float64
 		err               error
 	}, len(splits))
 	var begun int
@@ -70,7 +73,13 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 			begun++
 			reporting.Unlock()
 			if own := &all[i]; ctx.Err() == nil {
-				own.results, own.steadied, own.err = e.tryHalf(ctx, source, splits[i], s, levels)
+				var policies []infer.Solution
+				if policies, own.err = source.teach(ctx, source.sample(splits[i]), levels); own.err == nil {
+					own.results, own.steadied, own.err = e.tryHalf(ctx, policies, allFolds&^splits[i], s)
+				}
+				if own.err == nil && distance != nil {
+					own.distance = distance(policies[0])
+				}
 			}
 		}
 	})
@@ -79,6 +88,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 		if _, gaveNone := errors.AsType[*unfinished](err); err != nil && !gaveNone {
 			return nil, err
 		}
+		trials[0].distance += half.distance
 		for k, r := range half.results {
 			trials[k].returns, trials[k].steadied = append(trials[k].returns, *r.ExpectedReturn), append(trials[k].steadied, *half.steadied[k].ExpectedReturn)
 			for name, total := range r.Totals {
@@ -89,17 +99,8 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 	return trials, nil
 }
 
-func (e *evidence) tryHalf(ctx context.Context, source *solution, half folds, s *infer.Settings, levels []caution) (results, steadied []*infer.Result, err error) {
-	c, err := source.newChooser(ctx, source.sample(half), source.settings, source.inner)
-	if err != nil {
-		return nil, nil, err
-	}
-	policies := make([]infer.Solution, len(levels))
-	for k, level := range levels {
-		if policies[k], _, err = c.choose(ctx, level); err != nil {
-			return nil, nil, err
-		}
-	}
+// tryHalf values policies on a half that did not choose them.
+func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, half folds, s *infer.Settings) (results, steadied []*infer.Result, err error) {
 	judge := func(x *sample) ([]*infer.Result, error) {
 		m, err := e.build(x, 1)
 		judged := make([]*infer.Result, len(policies))
@@ -108,9 +109,9 @@ func (e *evidence) tryHalf(ctx context.Context, source *solution, half folds, s 
 		}
 		return judged, err
 	}
-	other := e.sample(allFolds &^ half)
+	other := e.sample(half)
 	results, err = judge(other)
-	if steadied = results; err == nil && len(levels) > 1 {
+	if steadied = results; err == nil && len(policies) > 1 {
 		if pooled := e.steadied(other); pooled != other {
 			steadied, err = judge(pooled)
 		}

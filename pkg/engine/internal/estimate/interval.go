@@ -14,6 +14,7 @@ import (
 
 // doubt is how far the counted value of a fixed policy may be from its value in the world.
 type doubt struct {
+	visits []float64 // by pair: its discounted number of steps
 	byPair []float64 // each pair's part of the variance
 	start  float64   // and that of a start which was counted from the log, which the halves share
 	// unseen is the loss from one more step of a pair going as badly as any could, on average over the pairs that the policy
@@ -25,6 +26,9 @@ type doubt struct {
 	// untried is the share of the policy's steps that the log never tried, and blind what they could change if each went as
 	// well or as badly as any that it did.
 	untried, blind float64
+	// lucky is how much too high the value of a given policy may be, if these rows had a part in choosing it.
+	lucky     float64
+	suspected bool // it is held out for its likeness to what they teach
 }
 
 // doubt follows the delta method (Mannor, Simester, Sun and Tsitsiklis, 2007): the variance is Σ d² Var(r + γV) / n
@@ -67,7 +71,7 @@ func (e *evidence) doubt(ctx context.Context, s *infer.Settings, policy func(t, 
 	if err != nil {
 		return nil, err
 	}
-	d := &doubt{byPair: make([]float64, len(visits))}
+	d := &doubt{visits: visits, byPair: make([]float64, len(visits))}
 	// One step's variance is borrowed from the whole log, since a pair's few steps may agree by chance.
 	var typical, tried float64
 	for pair, visited := range visits {
@@ -157,7 +161,10 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 	z, highest := distuv.UnitNormal.Quantile((1+confidence)/2), math.Inf(-1)
 	if held != nil {
 		highest = counting + z/2*stderr // where one episode holds the reward, no half both learns the way to it and is paid
-		var spread float64              // of half a log's estimate about the whole's, which is the whole's own standard error
+		if d.suspected {                // the policy may yet come from elsewhere
+			highest = counting + z*math.Sqrt(stderr*stderr+d.start)
+		}
+		var spread float64 // of half a log's estimate about the whole's, which is the whole's own standard error
 		if estimate, spread = stat.MeanStdDev(held.returns, nil); len(held.returns) >= manyHalves {
 			if stderr > inflation*spread && spread > 0 {
 				stderr, unseen = inflation*spread, unseen*inflation*spread/stderr
@@ -172,9 +179,17 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 	stderr = math.Sqrt(stderr*stderr + d.start)
 	r.ExpectedReturn, r.ExpectedReturnStderr = &estimate, &stderr
 	r.ExpectedReturnInterval = []float64{estimate - z*max(math.Hypot(stderr, unseen), d.spared) - d.blind, max(estimate+z*stderr+above, highest) + d.blind}
+	switch {
+	case d.suspected:
+		r.Note("this policy is much the one that these rows would teach, so it is valued on held-out halves, as a solve's is")
+	case d.lucky > 0:
+		r.ExpectedReturnInterval[0] -= d.lucky
+		r.Note(fmt.Sprintf("the policy favours actions that did well in this log; if these rows helped to choose it, expected_return is "+
+			"too high by about %.3g, and the interval allows for that", d.lucky))
+	}
 	if d.untried >= 1e-4 { // imagined steps alone lead anywhere, a little
-		r.Detail = fmt.Sprintf("in %.3g%% of its steps the policy takes an action that the log never tried there; each counts as its state's usual step, "+
-			"and widens the interval", 100*d.untried)
+		r.Note(fmt.Sprintf("in %.3g%% of its steps the policy takes an action that the log never tried there; each counts as its state's usual step, "+
+			"and widens the interval", 100*d.untried))
 	}
 }
 

@@ -99,7 +99,12 @@ func run(ctx context.Context, origin *mdp.Tabular, s *infer.Settings) (infer.Sol
 	sol, err := f.run(ctx)
 	if stop := infer.Interrupted(ctx); err != nil && stop != "" {
 		f.stop = stop
-		return infer.Summary(f.result()), nil
+		r := f.result()
+		if r.Detail = "the job stopped before it had tried any weights, and has no policy"; f.best != nil {
+			r.Detail = "the job stopped with these weights, which may not be the most likely and have no standard errors; " +
+				"it has no policy, but a solve with inference maxent and these weights gives theirs"
+		}
+		return infer.Summary(r), nil
 	}
 	return sol, err
 }
@@ -204,7 +209,7 @@ func (f *fitting) result() *infer.Result {
 		r.LogLikelihood = &f.best.logLikelihood
 	}
 	if f.stop != infer.Converged {
-		r.Detail = "the weights are the best so far, and not yet the most likely, so they have no standard errors"
+		r.Detail = "the weights are not yet the most likely, so they have no standard errors"
 	}
 	return r
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/estimate"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -72,8 +72,8 @@ func relabel(members []int32, from, to *mdp.Labels, noun string) ([]int32, error
 	own := make([]int32, len(members))
 	for i, member := range members {
 		j, ok := to.Index(from.Text(int(member)))
-		if !ok { // a table's CSV marks text that a spreadsheet would change
-			j, ok = to.Index(strings.TrimPrefix(from.Text(int(member)), "'"))
+		if !ok {
+			j, ok = to.Index(estimate.Unmarked(from, int(member)))
 		}
 		if own[i] = int32(j); !ok {
 			return nil, mdp.Invalidf("observations: the log has the %s %.80s, and the model does not", noun, from.Quote(int(member)))

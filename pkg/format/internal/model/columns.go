@@ -114,6 +114,9 @@ func (r *rows) claim(header string) (column, error) {
 }
 
 func unknownColumn(header string) error {
+	if c := (&ownHeaders{}).column(header); c == episodeColumn || c == countColumn {
+		return readAsLog.Invalidf("unknown column %.80q: only a log has it", header)
+	}
 	return nameColumns.Invalidf("unknown column %.80q: the columns are %s", header, strings.Join(columnNames[:episodeColumn], ", "))
 }
 
@@ -130,8 +133,10 @@ func (r *rows) checkHeaders() error {
 			return mdp.Invalidf("features: it changes what %.80q means, so it must come before the table", header)
 		case header != "" && r.own.column(header) != column(c):
 			return mdp.Invalidf("columns: it changes what %.80q means, so it must come before the table", header)
+		case own != "" && column(c) == probColumn && *r.isLog:
+			return mdp.Invalidf("columns: a log has no prob; for a table of probabilities, leave out kind")
 		case own != "" && !column(c).suits(*r.isLog):
-			return mdp.Invalidf("columns: only a log has episode and count, and it has no prob; see the field kind")
+			return readAsLog.Invalidf("columns: only a log has episode and count")
 		case header == "" && own != "":
 			return mdp.Invalidf("the column %.80q, which columns names for %s, is missing", own, columnNames[c])
 		case header == "" && column(c) == probColumn && !*r.isLog:
@@ -146,7 +151,7 @@ func (r *rows) checkHeaders() error {
 	if *r.isLog {
 		return r.checkLogHeaders()
 	} else if r.own.ignore != "" {
-		return mdp.Invalidf("columns: only a log may ignore a column; see the field kind")
+		return readAsLog.Invalidf("columns: only a log may ignore a column")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -28,7 +29,8 @@ type csvLayout struct {
 // findHeader reads up to and including the header, and sets the separator.
 func findHeader(c *text.CSV, r *rows) (*csvLayout, error) {
 	const longestHeader = 4 << 10
-	nearest := nameColumns.Invalidf("the body is not JSON, an .npz, or a CSV with the columns state, action, next_state and prob in its first %d lines", maxTitleLines)
+	nearest := nameColumns.Invalidf("the body is not JSON, an .npz, or a CSV with the columns state, action, next_state and prob in its first %d lines; %s",
+		maxTitleLines, readAsLog.Text)
 	if *r.isLog {
 		nearest = nameColumns.Invalidf("the log has no header with the columns state and action in its first %d lines", maxTitleLines)
 	}
@@ -54,6 +56,9 @@ func findHeader(c *text.CSV, r *rows) (*csvLayout, error) {
 				continue
 			} else if err == nil {
 				return newLayout(string(line), names, columns, joined), nil
+			}
+			if !*r.isLog && !strings.Contains(err.Error(), readAsLog.Text) && !slices.ContainsFunc(names, func(name string) bool { return r.column(name) == probColumn }) {
+				err = readAsLog.Invalidf("there is no column prob; %v", err)
 			}
 			best, nearest = min(required, r.required()-1), input.Rephrase(err, fmt.Sprint("line ", number, ": %v"))
 			if required >= r.required() && c.Separator != ' ' { // with spaces it may yet be a title's words

@@ -102,13 +102,29 @@ func (d *Document) readWhenKnown(j *text.JSON, place string, known bool, read fu
 		read(j)
 		return
 	}
-	held := map[string][]byte{place: parse.Copy(j, d.limits)}
+	held := map[string][]byte{place: copyCells(j, d.limits)}
 	d.later = append(d.later, func() error { return parse.Fields(held, parse.Field(place, read)) })
 }
 
+// copyCells copies a part of a table, in which pandas writes NaN for an empty cell.
+func copyCells(j *text.JSON, limits *input.Limits) []byte {
+	j.NaNIsNull = true
+	defer func() { j.NaNIsNull = false }()
+	return parse.Copy(j, limits)
+}
+
+func skipCell(j *text.JSON) {
+	if !isEmpty(j) {
+		j.Copy(nil, text.MaxToken)
+	}
+}
+
+// isEmpty reads null or pandas' NaN, if that comes next.
+func isEmpty(j *text.JSON) bool { return j.Peek()|0x20 == 'n' && (j.Word("null") || j.Word("NaN")) }
+
 // holdRows reads rows at the end of the body, from a copy in which a log's unread keys can be looked at again.
 func (d *Document) holdRows(j *text.JSON) {
-	r, list := d.rows, parse.Copy(j, d.limits)
+	r, list := d.rows, copyCells(j, d.limits)
 	d.later = append(d.later, func() error {
 		err := parse.Fields(map[string][]byte{r.source: list}, parse.Field(r.source, r.readRows))
 		for _, key := range r.ignored {
@@ -126,7 +142,7 @@ func firstKeys(j *text.JSON) (keys []string) {
 	for range peek.Items() {
 		for key := range peek.Members() {
 			keys = append(keys, string(key))
-			peek.Copy(nil, enough)
+			skipCell(peek)
 		}
 	}
 	return keys
@@ -209,7 +225,7 @@ func (s *jsonRows) Read(j *text.JSON) {
 			}
 		default:
 			if c >= s.read {
-				j.Copy(nil, text.MaxToken)
+				skipCell(j)
 			} else {
 				r.features[column(c)-featureColumn] = s.into.readValue(j)
 			}
@@ -227,7 +243,7 @@ func readProb(j *text.JSON) float64 {
 
 // readStep reads a row's t. A column must hold something where a row has none: null, or pandas' NaN.
 func readStep(j *text.JSON) int32 {
-	if j.Peek()|0x20 == 'n' && (j.Word("null") || j.Word("NaN")) {
+	if isEmpty(j) {
 		return mdp.EveryStep
 	}
 	return int32(parse.Count(j, 0))
@@ -273,7 +289,7 @@ func (r *rows) readColumn(j *text.JSON, header string) {
 			readSeries(j, r, &r.step, onEveryCore(readStep))
 		}
 	case noColumn:
-		r.hold(header, cluesOfList(parse.Copy(j, r.limits), ""))
+		r.hold(header, cluesOfList(copyCells(j, r.limits), ""))
 	default:
 		readSeries(j, r, &r.features[c-featureColumn], onEveryCore(r.readValue))
 	}

@@ -65,9 +65,9 @@ func (r *rows) checkLogHeaders() error {
 	return nil
 }
 
-// readOptional reads a label that a log may leave out, as null or as pandas' NaN.
+// readOptional reads a label that a log may leave out, as null, NaN or "".
 func (r *rows) readOptional(codes *dictionary, j *text.JSON) int32 {
-	if *r.isLog && j.Peek()|0x20 == 'n' && (j.Word("null") || j.Word("NaN")) {
+	if *r.isLog && (isEmpty(j) || j.Peek() == '"' && j.Word(`""`)) {
 		return mdp.Unrecorded
 	}
 	return codes.read(j)
@@ -75,7 +75,7 @@ func (r *rows) readOptional(codes *dictionary, j *text.JSON) int32 {
 
 // readValue reads a reward or a feature, which a log's row may leave out together with its action.
 func (r *rows) readValue(j *text.JSON) float64 {
-	if *r.isLog && j.Peek()|0x20 == 'n' && (j.Word("null") || j.Word("NaN")) {
+	if *r.isLog && isEmpty(j) {
 		return math.NaN()
 	}
 	return j.Float()

@@ -150,6 +150,8 @@ func namesDoubt(field string, names []string) string {
 		if other, ok := spelt[key]; ok {
 			return fmt.Sprintf("%s: the log has both %.80q and %.80q; list all the %[1]s in %[1]s, with one of these spellings if they are the same, "+
 				"or with both if they differ", field, other, name)
+		} else if name == "" {
+			return fmt.Sprintf("%s: the log has one with an empty name; remove those rows, or list all the %[1]s in %[1]s", field)
 		} else if isGap(name) {
 			return fmt.Sprintf("%s: the log has %q; if that is a missing value, leave its cells empty, and if it is a name, list all the %[1]s in %[1]s", field, name)
 		}

@@ -74,7 +74,7 @@ func (l *csvLayout) moment(cell []byte) (float64, error) {
 
 // readMoment gives NaN for a t that is left out.
 func readMoment(j *text.JSON) float64 {
-	if j.Peek()|0x20 == 'n' && (j.Word("null") || j.Word("NaN")) {
+	if isEmpty(j) {
 		return math.NaN()
 	} else if j.Peek() != '"' {
 		return j.Float()

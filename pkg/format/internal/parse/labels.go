@@ -102,12 +102,32 @@ func (s Set) Read(j *text.JSON) int {
 	var l Label
 	if s.Reals != nil && j.Peek() != '"' {
 		l = Label{Name: string(text.AppendDecimal(nil, Entry(nil)(j))), Named: true}
+	} else if j.Peek() == '{' && len(s.Names) > 0 && strings.Contains(s.Names[0], "=") {
+		l = readParts(j)
 	} else {
 		l = ReadLabel(j)
 	}
 	i, err := s.Find(l)
 	j.Check(err)
 	return i
+}
+
+// readParts reads a log's state of several columns, such as {"stock": 3, "season": "low"}, as its label.
+func readParts(j *text.JSON) Label {
+	var parts []string
+	for key := range j.Members() {
+		part := string(key) + "="
+		switch j.Peek() {
+		case '"':
+			part += j.Text()
+		case 't', 'f':
+			part += strconv.FormatBool(j.Bool())
+		default:
+			part += strconv.FormatFloat(j.Float(), 'f', -1, 64)
+		}
+		parts = append(parts, part)
+	}
+	return Label{Name: strings.Join(parts, mdp.PartSeparator), Named: true}
 }
 
 // ReadList reads a list of members.

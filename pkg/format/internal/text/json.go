@@ -18,6 +18,8 @@ const MaxDepth = 64
 // JSON reads one JSON value, token by token. Beyond the standard it takes Infinity, bare or quoted,
 // as a number. After the first fault every method does nothing, and End reports it with its path.
 type JSON struct {
+	NaNIsNull bool // for Copy
+
 	window
 	fault *mdp.InputError
 	path  string

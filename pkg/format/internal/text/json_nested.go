@@ -106,7 +106,7 @@ func Shorten(text []byte) string {
 	return string(text)
 }
 
-// Copy reads any value and appends it to dst as compact, standard JSON. It refuses NaN, and
+// Copy reads any value and appends it to dst as compact, standard JSON. It refuses NaN unless NaNIsNull, and
 // stops once dst is longer than limit.
 func (j *JSON) Copy(dst []byte, limit int) []byte {
 	start := len(dst)
@@ -114,7 +114,7 @@ func (j *JSON) Copy(dst []byte, limit int) []byte {
 	case start > limit:
 		j.Check(mdp.TooLargef("the field would pass the memory limit"))
 		return dst
-	case c == 'n' && j.Word("null"):
+	case c == 'n' && j.Word("null"), c == 'N' && j.NaNIsNull && j.Word("NaN"):
 		return append(dst, "null"...)
 	case c == '[':
 		for range j.Items() {
