@@ -60,6 +60,15 @@ func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
+// Finishing returns a context for the bounded work without which all that was found is lost. It outlasts ctx's deadline by
+// [Grace], and no cancellation ends it, since no time could be kept back for one.
+func Finishing(ctx context.Context) (context.Context, context.CancelFunc) {
+	if left, limited := Remaining(ctx); limited {
+		return Within(context.WithoutCancel(ctx), left+Grace)
+	}
+	return context.WithCancel(context.WithoutCancel(ctx))
+}
+
 // Clock returns a function that gives the share of the time from now to ctx's deadline that has passed: 0 if it has none.
 func Clock(ctx context.Context) func() float64 {
 	left, limited := Remaining(ctx)

@@ -1,8 +1,11 @@
 package engine_test
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -86,5 +89,30 @@ func TestAFactoredModelThatCannotMeetItsConstraintsHasNoPolicy(t *testing.T) {
 	if _, err := solved.Act(t.Context(), infer.Query{States: []mdp.State{{0, 0}}, T: new(0)}); err == nil ||
 		solved.Result().Stop != infer.Infeasible || solved.Result().Totals["spend"] != 4 {
 		t.Errorf("it gave %+v, and acted with the error %v", solved.Result(), err)
+	}
+}
+
+func TestAModelOfFunctionsRefusesAtOnceWhatAListedOneWould(t *testing.T) {
+	e := randomEquations(1)
+	e.FeatureNames, e.Features = []string{"spend"}, []mdp.Function{e.function(nil, 0, func() float64 { return 1 })}
+	m := built(mdp.FromEquations(e.Equations))
+	budget := infer.Options{Constraints: map[string]infer.Constraint{"spend": {Max: new(9.0)}}}
+	both := budget
+	both.Tradeoff = "spend"
+	for want, r := range map[string]infer.Request{
+		`no feature "spnd"`:       {Options: infer.Options{Weights: map[string]float64{"spnd": 1}}},
+		`no feature "sp"`:         {Task: infer.Evaluate, Options: infer.Options{Policy: &infer.Policy{Random: true}, Weights: map[string]float64{"sp": 1}}},
+		"with lambda 0":           {Lambda: new(-1.0), Options: budget},
+		"with inference maxent":   {Inference: infer.MAP, Options: budget},
+		"without constraints":     {Options: both},
+		"an exact solve, not vbp": {Method: infer.VBP, Options: budget},
+	} {
+		if r.Horizon = new(3); !strings.Contains(fmt.Sprint(engine.Check(m, r)), want) {
+			t.Errorf("got %v, want %s", engine.Check(m, r), want)
+		}
+	}
+	budget.TimeLimit = time.Nanosecond
+	if got := run(t, m, infer.Request{Horizon: new(3), Options: budget}).Result(); got.Stop != infer.TimeLimit {
+		t.Errorf("with no time it gave %+v", got)
 	}
 }

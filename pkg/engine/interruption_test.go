@@ -88,3 +88,38 @@ func differs(a, b *infer.Result) bool {
 	}
 	return len(a.Totals) != len(b.Totals) || len(a.WeightsStderr) != len(b.WeightsStderr)
 }
+
+// Once a task has had a value, no later interruption may take it away.
+func TestALaterInterruptionNeverLeavesLess(t *testing.T) {
+	m := randomProblem(rand.New(rand.NewPCG(1, 2)), shape{states: 4, actions: 2, outcomes: 3, scale: 1}).build(t)
+	faint := build(t, mdp.Tabular{}, mdp.Outcome{Prob: 0.5, Reward: 1e-9}, mdp.Outcome{Prob: 0.5, Next: 1}, mdp.Outcome{State: 1, Prob: 1, Reward: -1e-9})
+	random := infer.Options{Policy: &infer.Policy{Random: true}, Episodes: 50}
+	for name, c := range map[string]struct {
+		model   mdp.Model
+		request infer.Request
+	}{
+		"evaluate":                     {m, infer.Request{Task: infer.Evaluate, Options: random}},
+		"a value that is solved twice": {faint, infer.Request{Inference: infer.MarginalUniform, Options: infer.Options{Tolerance: 1e-20}}},
+	} {
+		c.request.Horizon = new(6)
+		kept, had := 0, false
+		for asked, ended := int64(0), false; !ended; asked++ {
+			ctx := &fuse{Context: t.Context(), cause: context.Canceled, done: make(chan struct{})}
+			ctx.left.Store(asked)
+			sol := built(engine.Restore(c.model, c.request, built(engine.Run(ctx, c.model, c.request)).Snapshot()))
+			got := sol.Result()
+			if had && got.ExpectedReturn == nil {
+				t.Fatalf("%s, after %d: it has only %+v", name, asked, got)
+			}
+			if had, ended = got.ExpectedReturn != nil, ctx.left.Load() >= 0; had && got.Stop == infer.Cancelled {
+				kept++
+			}
+			for _, name := range sol.Tables() {
+				table(t, sol, name)
+			}
+		}
+		if kept == 0 {
+			t.Errorf("%s was never cancelled with a value", name)
+		}
+	}
+}

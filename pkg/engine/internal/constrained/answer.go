@@ -48,9 +48,12 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 			return nil, err
 		}
 	}
+	if stop != infer.Converged && stop != infer.Infeasible && stop != infer.Unbounded {
+		s.salvage()
+	}
 	var served infer.Solution
 	if s.mixed != nil {
-		late, cancel := meter.WithGrace(ctx)
+		late, cancel := meter.Finishing(ctx)
 		defer cancel()
 		if served, stop, err = s.serve(late, searching, stop); err != nil {
 			if served, stop = nil, infer.Interrupted(ctx); stop == "" {
@@ -68,6 +71,16 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 		r.Upper = nil
 	}
 	return served, nil
+}
+
+// salvage looks for a mix that meets the constraints among the columns of a search that was stopped. The penalties rise
+// only a step with each solve, so the master may have passed one over.
+func (s *search) salvage() {
+	if s.mixed == nil && s.seeded() {
+		if b := s.optimise(true); b.feasible() && !b.endless {
+			s.mixed = b
+		}
+	}
 }
 
 // serve returns the best mix as one policy. Where no stationary policy is found that is as good, it returns the best that
@@ -234,7 +247,7 @@ func (s *search) describe(r *infer.Result, c *column) {
 	}
 	r.Totals, r.Draws, r.Detail = s.totals(&blend{mix: &mix{shares: []float64{1}}, columns: []*column{c}}), c.policy.Draws(), s.detail
 	if r.Draws && r.Detail == "" {
-		r.Detail = "the policy draws its actions, and so does act; the table policy has the chances, and the likeliest actions alone may break the constraints"
+		r.Detail = "the policy draws its actions, and so does act; its likeliest actions alone may break the constraints"
 	}
 }
 

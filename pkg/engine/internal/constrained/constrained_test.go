@@ -325,3 +325,36 @@ func TestTheTradeoffHasEveryCorner(t *testing.T) {
 		}
 	})
 }
+
+// The actions that the policy may take tie for the greatest worth or, under maxent, have chances in proportion to e^(worth/τ).
+func TestWorthsAgreeWithThePolicy(t *testing.T) {
+	eachTrial(t, func(t *testing.T, f family, rng *rand.Rand) {
+		if f.exits || f.request.Criterion == infer.Average && !f.mixes { // Q alone does not choose among loops
+			return
+		}
+		m := f.draw(rng)
+		r := f.constrain(t, rng, m)
+		soft := r.Criterion != infer.Average && rng.IntN(3) == 0
+		if soft {
+			r.Inference, r.Tolerance = infer.MaxEnt, 1e-10
+		}
+		solved := must(engine.Restore(m, r, must(engine.Solve(t.Context(), m, r)).Snapshot()))
+		for s := 0; s < m.States.Count && solved.Result().Stop == infer.Converged; s++ {
+			policy := must(solved.Table(t.Context(), "policy", infer.Selection{T: new(0), States: []int32{int32(s)}})).Data
+			must(solved.Act(t.Context(), infer.Query{States: []mdp.State{{int32(s)}}, T: new(0), Weighed: func(worths []infer.Worth) {
+				best, sum := math.Inf(-1), 0.0
+				for _, w := range worths {
+					best = max(best, w.Value)
+				}
+				for _, w := range worths {
+					sum += math.Exp(w.Value - best)
+				}
+				for _, w := range worths {
+					if chance := policy[w.Action[0]]; soft && math.Abs(chance-math.Exp(w.Value-best)/sum) > 1e-3 || !soft && chance > 1e-3 && w.Value < best-1e-3 {
+						t.Errorf("state %d has the policy %v and the worths %v", s, policy, worths)
+					}
+				}
+			}}))
+		}
+	})
+}

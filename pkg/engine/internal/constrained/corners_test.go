@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -211,27 +213,43 @@ func TestALargerModelTakesFewSolves(t *testing.T) {
 	checkPolicy(t, m, r, early)
 }
 
-func TestCancellingStopsAtTheNextSolve(t *testing.T) {
-	m := garnet(500, 2)
-	for _, r := range []infer.Request{cutBudgets(t, m, infer.Request{Horizon: new(5)}), {Discount: new(0.9), Options: infer.Options{Tradeoff: "0"}}} {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		after := 0
-		r.Progress = func(p infer.Progress) {
-			if ctx.Err() != nil {
-				after++
-			} else if p.Iteration >= 5 && (p.Phase == "constraints" || p.Phase == "tradeoff") {
-				cancel()
-			}
-		}
-		solved := must(engine.Solve(ctx, m, r))
-		if got := solved.Result(); got.Stop != infer.Cancelled || after > 0 || got.Upper == nil {
-			t.Errorf("%s, after %d more reports", got.Stop, after)
-		}
-		if len(solved.Tables()) > 0 {
-			checkPolicy(t, m, r, solved)
+// cancelledAfter solves, and cancels at the first report of so many solves.
+func cancelledAfter(t *testing.T, solves int, m *mdp.Tabular, r infer.Request) infer.Solution {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.Progress = func(p infer.Progress) {
+		if ctx.Err() != nil {
+			t.Errorf("it went on to %+v", p)
+		} else if p.Iteration >= solves && (p.Phase == "constraints" || p.Phase == "tradeoff") {
+			cancel()
+			time.Sleep(2 * meter.Grace) // as if the model were too large to finish in a moment
 		}
 	}
+	solved := must(engine.Solve(ctx, m, r))
+	if got := solved.Result(); got.Stop != infer.Cancelled || got.Upper == nil {
+		t.Fatalf("it gave %+v", got)
+	}
+	return solved
+}
+
+func TestCancellingKeepsWhatALimitWould(t *testing.T) {
+	m := garnet(500, 2)
+	for _, r := range []infer.Request{{Horizon: new(5)}, {Discount: new(0.9)}, {Criterion: infer.Average}} {
+		r = cutBudgets(t, m, r)
+		solved := cancelledAfter(t, 6, m, r)
+		r.MaxIterations = 6
+		if got, want := solved.Result().Value, *must(engine.Solve(t.Context(), m, r)).Result().Value; got == nil || !near(*got, want) {
+			t.Fatalf("it gave %+v, not a value of %v", solved.Result(), want)
+		}
+		checkPolicy(t, m, r, solved)
+	}
+	r := infer.Request{Discount: new(0.9), Options: infer.Options{Tradeoff: "0"}}
+	solved := cancelledAfter(t, 6, m, r)
+	if corners := must(solved.Table(t.Context(), "tradeoff", infer.Selection{})).Axes[0].Labels.Count; corners != 6 {
+		t.Errorf("six solves left %d corners", corners)
+	}
+	checkPolicy(t, m, r, solved)
 }
 
 // Waiting for ever spends nothing, and so meets any budget, but it is worth -Inf.

@@ -3,7 +3,6 @@ package constrained
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -41,6 +40,9 @@ func solveTradeoff(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (infe
 	}
 	f := &frontier{pricer: p, job: s, feature: slices.Index(m.Features, s.Tradeoff), beyond: math.Inf(-1)}
 	r := solved.Result()
+	if r.Stop == infer.Converged {
+		p.warm = solved
+	}
 	stop, err := f.trace(ctx)
 	if err != nil {
 		if stop = infer.Interrupted(ctx); stop == "" {
@@ -49,7 +51,11 @@ func solveTradeoff(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (infe
 	}
 	if stop != infer.Converged && r.Stop == infer.Converged { // the solve stays exact, and so keeps its policy
 		r.Stop = stop
-		r.Detail = fmt.Sprintf("the table tradeoff has %d corners, and may lack some: each can be reached, but more may be earned between or beyond them", len(f.corners))
+		if len(f.corners) == 0 {
+			r.Note("it found no corner before it stopped, so there is no table tradeoff")
+		} else {
+			r.Note("the table tradeoff may lack some corners: each that it has can be reached, but more may be earned between or beyond them")
+		}
 	}
 	return withTradeoff(solved, f.table()), nil
 }

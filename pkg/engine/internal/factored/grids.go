@@ -21,9 +21,9 @@ func onGrids(general task.On[*mdp.Factored]) task.On[*mdp.Factored] {
 		Check: func(m *mdp.Factored, s *infer.Settings) error {
 			switch suits, why := suitsGrid(m, s); {
 			case suits:
-				return cmp.Or(checkFields(m, s), checkPolicy(m, s))
+				return cmp.Or(checkFields(m, s), checkFeatures(m, s), checkPolicy(m, s))
 			case s.UsesFeatures() && m.Grid != nil && s.Task != infer.Simulate:
-				return cmp.Or(why, mdp.Invalidf("weights, constraints and tradeoff: this model takes them only where it is solved or evaluated exactly"))
+				return cmp.Or(checkFeatures(m, s), why, mdp.Invalidf("weights: this policy cannot be evaluated exactly on this model; simulate it instead"))
 			case why != nil && (!outgrown(why) || spread(m) && s.Method == infer.Exact):
 				return why
 			}
@@ -68,7 +68,7 @@ func suitsGrid(m *mdp.Factored, s *infer.Settings) (suits bool, why error) {
 		return false, nil
 	}
 	forecast, err := grid.Check(m, withOwnLimit(s))
-	return err == nil && (s.Method == infer.Exact || forecast <= cmp.Or(s.TimeLimit, longestAuto)), err
+	return err == nil && (s.Method == infer.Exact || s.UsesFeatures() || forecast <= cmp.Or(s.TimeLimit, longestAuto)), err
 }
 
 // spread reports whether more than one state may be the first. Only package grid and simulation allow for that.

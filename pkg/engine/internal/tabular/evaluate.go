@@ -52,23 +52,29 @@ func evaluateFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings, p po
 	sol.result.Value = sol.result.ExpectedReturn
 	s.Report(infer.Progress{Phase: "forward", Iteration: s.Horizon, Fraction: new(0.5)})
 
-	q := &trajectories{model: m, horizon: s.Horizon, start: m.Initial, policy: p, steady: steady}
+	if err := sol.evaluateForward(ctx, s, &trajectories{model: m, horizon: s.Horizon, start: m.Initial, policy: p, steady: steady}); err != nil {
+		if sol.result.Stop = infer.Interrupted(ctx); sol.result.Stop == "" {
+			return nil, err
+		}
+		sol.result.Note("the values are whole, but the job stopped before it had followed the policy forward from the start")
+	}
+	return sol, nil
+}
+
+// evaluateForward adds the occupancy of q, and the bounds.
+func (sol *solution) evaluateForward(ctx context.Context, s *infer.Settings, q *trajectories) error {
 	var sums *terms
 	if s.Discount == 1 && !s.Policy.Posterior {
 		sums = &terms{prior: s.ActionPrior}
 	}
-	if _, err := sol.occupancy.Get(func() ([]float64, error) { return q.forward(ctx, sums) }); err != nil {
-		return nil, err
+	_, err := sol.occupancy.Get(func() ([]float64, error) { return q.forward(ctx, sums) })
+	if err == nil && s.Policy.Posterior {
+		sums, err = posteriorTerms(ctx, sol.model, s)
 	}
-	if s.Policy.Posterior {
-		if sums, err = posteriorTerms(ctx, m, s); err != nil {
-			return nil, err
-		}
+	if err == nil && sums != nil {
+		sol.result.Bounds = sums.bounds(s.Lambda, sol.model.Actions.Count)
 	}
-	if sums != nil {
-		sol.result.Bounds = sums.bounds(s.Lambda, m.Actions.Count)
-	}
-	return sol, nil
+	return err
 }
 
 func posteriorTerms(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (*terms, error) {
@@ -78,8 +84,7 @@ func posteriorTerms(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (*te
 	}
 	q.model = m // the job's own, but with outcomes merged where its rewards made them one
 	sums := &terms{prior: s.ActionPrior}
-	_, err = q.forward(ctx, sums)
-	return sums, err
+	return sums, q.walk(ctx, sums, func(int, []float64) bool { return true })
 }
 
 // policyValues backs up the policy p, reducing outcomes by rule, and with its entropy if that is soft. A barred action is worth -Inf.

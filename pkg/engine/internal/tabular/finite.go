@@ -16,12 +16,16 @@ func solveFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings) *soluti
 	rule := bellman.RuleFor(m, s)
 	sol := induct(ctx, m, s, rule)
 	if rule.Careful = rule.Blurred(sol.result, s); rule.Careful {
-		sol = induct(ctx, m, s, rule)
+		if careful := induct(ctx, m, s, rule); careful.result.Exact {
+			sol = careful
+		} else {
+			sol.result.Stop, sol.result.Detail = careful.result.Stop, "every step was solved, but rounding keeps the bounds wider than the tolerance"
+		}
 	}
 	if r := sol.result; rule.Outcomes == bellman.Best && r.Exact {
 		r.Plan = sol.bestTrajectory()
 		if len(r.Plan) == infer.MaxPlan && s.Horizon > infer.MaxPlan {
-			r.Detail = fmt.Sprintf("the plan holds the first %d steps; the table of actions has them all", infer.MaxPlan)
+			r.Note(fmt.Sprintf("the plan holds the first %d steps; the table of actions has them all", infer.MaxPlan))
 		}
 	}
 	return sol

@@ -59,7 +59,7 @@ func solveOpenLoop(ctx context.Context, m *mdp.Tabular, s *infer.Settings) infer
 
 // adopt makes plan the result's, with what it earns.
 func (sol *solution) adopt(ctx context.Context, plan sequence.Plan) {
-	ctx, cancel := meter.WithGrace(ctx) // the search may have used all the time
+	ctx, cancel := meter.Finishing(ctx) // the search may have used all the time
 	defer cancel()
 	sol.result.Plan, sol.result.ExpectedReturn = asActions(plan.Actions), sol.earnedBy(ctx, plan)
 }

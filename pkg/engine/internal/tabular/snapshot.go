@@ -43,7 +43,7 @@ func (sol *solution) Snapshot() *infer.Snapshot {
 	if sol.given != nil {
 		snapshot.Floats[keyGiven] = sol.given
 	}
-	if sol.evaluation && sol.horizon != infer.Infinite {
+	if sol.evaluation && sol.horizon != infer.Infinite && sol.occupancy.Made() {
 		snapshot.Floats[keyOccupancy] = sol.occupancy.Peek()
 	}
 	return snapshot

@@ -35,6 +35,7 @@ type solution struct {
 	// Derived on request.
 	planValues           lazy.Value[*history]
 	occupancy, posterior lazy.Value[[]float64]
+	priced               lazy.Value[*solution]
 	replans              replans
 }
 
@@ -62,12 +63,15 @@ func (sol *solution) Result() *infer.Result { return sol.result }
 
 func (sol *solution) Bytes() int64 {
 	rows := len(sol.values.rows)
-	for _, derived := range []bool{sol.planValues.Made(), sol.occupancy.Made(), sol.posterior.Made()} {
+	for _, derived := range []bool{sol.planValues.Made(), sol.occupancy.Made(), sol.posterior.Made(), sol.priced.Made()} {
 		if derived {
 			rows += max(1, sol.horizon)
 		}
 	}
 	own := sol.ownBytes
+	if sol.priced.Made() {
+		own += 8 * int64(len(sol.model.Base.Reward))
+	}
 	if sol.table != nil {
 		own += 4*int64(len(sol.table.codes)) + 8*int64(len(sol.table.chances))
 	}
@@ -109,7 +113,11 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 
 // weigh passes on the row of Q for each state of the query.
 func (sol *solution) weigh(ctx context.Context, query infer.Query, t int) error {
-	makeFiller, err := sol.openQ(ctx)
+	priced, err := sol.atPrices(ctx)
+	if err != nil {
+		return err
+	}
+	makeFiller, err := priced.openQ(ctx)
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,9 @@ func (sol *solution) Tables() []string {
 	if sol.gain != nil {
 		return append(names, "gain", "occupancy", "pair_occupancy")
 	}
-	names = append(names, "occupancy")
+	if solved || !finite || sol.occupancy.Made() { // an evaluation does not keep a policy from which to derive it
+		names = append(names, "occupancy")
+	}
 	if solved || !finite {
 		names = append(names, "pair_occupancy")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -24,7 +23,7 @@ func (sol *solution) addTotals(ctx context.Context, s *infer.Settings, p policy)
 		err = errors.New("the job stopped (" + string(stop) + ") before they were counted")
 	}
 	if err != nil {
-		r.Detail = strings.TrimPrefix(r.Detail+"; there are no totals: "+err.Error(), "; ")
+		r.Note("there are no totals: " + err.Error())
 		return
 	}
 	r.Totals = map[string]float64{}
