@@ -26,9 +26,13 @@ func (c *pairCopy) reset(states, pairs, outcomes, workers int) {
 	c.room.states, c.room.pairs, c.room.outcomes = share(states), share(pairs), share(outcomes)
 }
 
-// extend returns x with n more elements. If it must move, it gets room for at least expected.
-func extend[T any](x []T, n, expected int) []T {
-	return huge.Grow(x, n, expected)[:len(x)+n]
+// extend returns x with n more elements, which are not set. If it must move, it gets room for at least expected:
+// clearing all that would hold up a sweep, and a time limit with it.
+func extend[T int32 | float64](x []T, n, expected int) []T {
+	if len(x)+n > cap(x) {
+		x = append(huge.Unset[T](max(expected, len(x)+len(x)/2+n))[:0], x...)
+	}
+	return x[:len(x)+n]
 }
 
 // within returns the pairs of b whose q is within margin of their state's top, and leaves in w.ends the

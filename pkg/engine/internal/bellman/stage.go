@@ -5,6 +5,8 @@ import (
 	"math"
 	"sort"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/internal/vec"
@@ -129,14 +131,14 @@ func (o *Operator) each(ctx context.Context, n, grain int, body func(w *worker, 
 }
 
 func (o *Operator) scoreOutcomes(g *stage) {
-	g.weight = huge.Make[float64](len(g.Prob))
+	g.weight = huge.Unset[float64](len(g.Prob))
 	o.each(o.pass.ctx, len(g.Prob), blockOutcomes, func(w *worker, lo, hi int) {
 		vec.Log(g.weight[lo:hi], g.Prob[lo:hi])
-		for k := lo; k < hi; k++ {
+		for k := lo; k < hi && o.Lambda != 1; k++ {
 			g.weight[k] /= o.Lambda
-			if g.Bonus != nil {
-				g.weight[k] += g.Bonus[k]
-			}
+		}
+		if g.Bonus != nil {
+			floats.Add(g.weight[lo:hi], g.Bonus[lo:hi])
 		}
 		w.scale.outcome = max(w.scale.outcome, RangeOf(g.weight[lo:hi]).Magnitude())
 	})
@@ -144,7 +146,7 @@ func (o *Operator) scoreOutcomes(g *stage) {
 
 func (o *Operator) tiltOutcomes(g *stage) {
 	n := len(g.Start) - 1
-	g.weight, g.origin, g.excess = huge.Make[float64](len(g.Prob)), make([]float64, n), make([]float64, n)
+	g.weight, g.origin, g.excess = huge.Unset[float64](len(g.Prob)), make([]float64, n), make([]float64, n)
 	o.each(o.pass.ctx, n, blockPairs, func(_ *worker, lo, hi int) {
 		for row := lo; row < hi; row++ {
 			from, to := g.Start[row], g.Start[row+1]

@@ -58,6 +58,8 @@ func TestClosedForms(t *testing.T) {
 		"a draw between two classes":   {modelOf(choice{0, 1, 0, 0}, choice{0, 2, 0, 0}, choice{1, 1, 1, 0}, choice{2, 2, 3, 4}), atMost(average, 1), 1.5, 0.5},
 		"two classes to cross between": {modelOf(choice{0, 0, 1, 0}, choice{0, 1, 0, 9}, choice{1, 1, 3, 4}, choice{1, 0, 0, 9}), atMost(average, 1), 1.5, 0.5},
 		"a loop off the way":           {modelOf(choice{0, -1, 1, 0}, choice{0, 1, -9, 1}, choice{1, 1, 2, 1}, choice{1, -1, 0, 0}), atMost(infer.Request{}, 3), 7, 2},
+		"a loop that is worth nothing": {modelOf(choice{0, -1, 0, 1}, choice{0, 0, 0.7, 3}), atMost(infer.Request{}, 1), 0, 0.7 / 3},
+		"a loop that is ruled out":     {modelOf(choice{0, -1, 0, 0}, choice{0, 0, 0.7, 3}), atMost(infer.Request{}, 0), 0, 0.7 / 3},
 		"a loop with no way out":       {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 4, 4}, choice{0, 1, 0, 0}, choice{1, 1, 9, 1}), atMost(infer.Request{}, 3), 3, 1},
 		// The policy spends with chance 1/4, so its price is the difference of the rewards less log(1/3).
 		"maxent": {modelOf(choice{0, -1, 0, 0}, choice{0, -1, 1, 1}), atMost(infer.Request{Inference: infer.MaxEnt}, 0.25),

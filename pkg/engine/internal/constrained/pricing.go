@@ -180,11 +180,13 @@ func (p *pricer) solve(ctx context.Context, m *mdp.Tabular, earning bool, tolera
 // count fills in a column's visits and account, by the quickest way that works.
 func (p *pricer) count(ctx context.Context, c *column) error {
 	if p.mixes {
-		c.visits = c.policy.QuickVisits(ctx, p.visits)
-	}
-	if p.mixes = c.visits != nil; p.mixes {
-		c.Account, p.visits = c.policy.Account(c.visits), c.visits
-		return nil
+		if c.visits = c.policy.QuickVisits(ctx, p.visits); c.visits != nil {
+			c.Account, p.visits = c.policy.Account(c.visits), c.visits
+			return nil
+		} else if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		p.mixes = false
 	}
 	return c.count(ctx, p.settings.Criterion == infer.Average)
 }

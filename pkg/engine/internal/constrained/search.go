@@ -105,17 +105,22 @@ func (s *search) exhausted() bool {
 
 // goal returns the gap at which the search may end.
 func (s *search) goal() float64 {
+	const least = 1e-290 // a solver's bounds on 0 allow for underflow
 	if s.mixed == nil {
-		return max(s.job.ToleranceAt(1)/2, math.SmallestNonzeroFloat64)
+		return max(s.job.ToleranceAt(1)/2, least)
 	}
-	return max(s.job.ToleranceAt(s.mixed.value)/2, negligible*s.mixed.size(), math.SmallestNonzeroFloat64)
+	size := s.mixed.size()
+	for r, row := range s.rows { // the upper bound has these terms too, even where the value has none
+		size += s.mixed.prices[r] * math.Abs(row.bound)
+	}
+	return max(s.job.ToleranceAt(s.mixed.value)/2, negligible*size, least)
 }
 
 // run returns why it stopped, or the error of a solve that was interrupted.
 func (s *search) run(ctx context.Context) (infer.Stop, error) {
 	q := question{prices: make([]float64, len(s.rows)), tolerance: s.job.Tolerance / 4}
 	var last *blend
-	for violated, reachable := 0, false; ; s.report() {
+	for violated, closed, reachable := 0, 0, false; ; s.report() {
 		found, bound, err := s.query(ctx, true, q.prices, q.tolerance)
 		if bound < s.upper {
 			s.upper, s.bestPrices, s.greedy, s.warm = bound, q.prices, found.policy, found.solved
@@ -150,8 +155,11 @@ func (s *search) run(ctx context.Context) (infer.Stop, error) {
 				s.bestPrices, s.greedy = q.prices, found.policy
 			}
 			return s.settled(found, gap-2*goal), nil
-		case last.feasible() && gap <= goal && (!last.degenerate() || s.exhausted()):
-			return infer.Converged, nil
+		case last.feasible() && gap <= goal:
+			// Only the prices are in doubt now, and a loop that breaks even at them would never confirm them.
+			if closed++; !last.degenerate() || s.exhausted() || closed > 10+5*len(s.rows) {
+				return infer.Converged, nil
+			}
 		case s.mixed == nil && math.Pow(growth, float64(s.outbid)) > 1/negligible:
 			s.detail = "the only policies found that meet the constraints never end, and lose without limit" + endlessHint
 			return infer.IterationLimit, nil

@@ -63,9 +63,9 @@ func (q *trajectories) walk(ctx context.Context, sums *terms, visit func(t int, 
 		}
 	}
 	if sums != nil && q.values == nil {
-		q.logProb = map[*mdp.Stage][]float64{q.model.Base: rowLogProb(q.model.Base)}
+		q.logProb = map[*mdp.Stage][]float64{q.model.Base: rowLogProb(ctx, q.model.Base)}
 		for _, g := range q.model.Steps {
-			q.logProb[g] = rowLogProb(g)
+			q.logProb[g] = rowLogProb(ctx, g)
 		}
 	}
 	now, settled := slices.Clone(q.start), false

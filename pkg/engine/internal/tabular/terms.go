@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -69,15 +70,19 @@ func (p *part) decided(logProb []float64, g *mdp.Stage, s, lo int, mass float64,
 	}
 }
 
-// rowLogProb returns Σ p log p for each row of g.
-func rowLogProb(g *mdp.Stage) []float64 {
+// rowLogProb returns Σ p log p for each row of g, unless ctx ends first.
+func rowLogProb(ctx context.Context, g *mdp.Stage) []float64 {
 	const rowsPerChunk = 1024
-	sums := make([]float64, max(0, len(g.Start)-1))
-	par.For(len(sums), rowsPerChunk, func(_, lo, hi int) {
+	sums, scratch := huge.Unset[float64](max(0, len(g.Start)-1)), make([][]float64, par.Workers())
+	par.For(len(sums), rowsPerChunk, func(worker, lo, hi int) {
+		if ctx.Err() != nil {
+			return
+		}
 		prob := g.Prob[g.Start[lo]:g.Start[hi]]
-		logs := make([]float64, len(prob))
+		scratch[worker] = huge.Resize(scratch[worker], len(prob)+hi-lo)
+		logs, totals := scratch[worker][:len(prob)], scratch[worker][len(prob):]
 		vec.Log(logs, prob)
-		vec.Segments(g.Start[lo:hi+1]).Sums(make([]float64, hi-lo), sums[lo:hi], prob, logs)
+		vec.Segments(g.Start[lo:hi+1]).Sums(totals, sums[lo:hi], prob, logs)
 	})
 	return sums
 }

@@ -50,7 +50,12 @@ func (sol *solution) totals(ctx context.Context, s *infer.Settings, p policy) ([
 			}
 		}
 	}
-	if sol.horizon != infer.Infinite {
+	if sol.horizon != infer.Infinite && sol.occupancy.Made() {
+		for t, n := 0, m.States.Count; t < sol.horizon && ctx.Err() == nil; t++ {
+			add(t, math.Pow(s.Discount, float64(t)), sol.occupancy.Peek()[t*n:][:n])
+		}
+		return totals, ctx.Err()
+	} else if sol.horizon != infer.Infinite {
 		q := &trajectories{model: m, horizon: sol.horizon, start: m.Initial, policy: p}
 		return totals, q.walk(ctx, nil, func(t int, now []float64) bool {
 			const negligible = 1e-30 // of the start's weight, which ends a long discounted horizon early
