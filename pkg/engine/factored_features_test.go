@@ -50,6 +50,16 @@ func built[T any](value T, err error) T {
 	return value
 }
 
+func bestWorth(t *testing.T, sol infer.Solution, state ...int32) float64 {
+	best := math.Inf(-1)
+	built(sol.Act(t.Context(), infer.Query{States: []mdp.State{state}, T: new(0), Weighed: func(worths []infer.Worth) {
+		for _, w := range worths {
+			best = max(best, w.Value)
+		}
+	}}))
+	return best
+}
+
 func TestAFactoredModelsFeaturesActAsTheListedOnesDo(t *testing.T) {
 	factored, listed := lampModels()
 	budget := map[string]infer.Constraint{"spend": {Max: new(1.3)}, "wear": {Max: new(1.7)}}
@@ -60,6 +70,9 @@ func TestAFactoredModelsFeaturesActAsTheListedOnesDo(t *testing.T) {
 			}
 			want := built(engine.Solve(t.Context(), listed, r))
 			solved := built(engine.Restore(factored, r, built(engine.Solve(t.Context(), factored, r)).Snapshot()))
+			if x, y := bestWorth(t, solved, 0, 0), bestWorth(t, want, 0); math.Abs(x-y) > 1e-2 {
+				t.Errorf("%d, %d: the best worth is %v, not %v", i, j, x, y)
+			}
 			follow := infer.Request{Options: infer.Options{Policy: &infer.Policy{Solution: solved}}}
 			judged, earns := built(engine.Evaluate(t.Context(), factored, follow)).Result(), *want.Result().ExpectedReturn
 			for _, got := range []*infer.Result{solved.Result(), judged} {

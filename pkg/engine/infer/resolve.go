@@ -115,7 +115,8 @@ func (s *Settings) checkNumbers() error {
 	}{
 		{"horizon", s.Horizon, s.Horizon >= Infinite && s.Horizon <= MaxHorizon, fmt.Sprintf(`from 0 to %d, or "infinite"`, MaxHorizon)},
 		{"discount", s.Discount, s.Discount >= 0 && s.Discount <= 1, "from 0 to 1"},
-		{"lambda", s.Lambda, s.Lambda > 0 || !s.needsPositiveLambda(), "above 0 for the marginals, map, compare and evaluate"},
+		{"lambda", s.Lambda, s.Lambda > 0 || s.Task != Evaluate, "above 0 for evaluate, where it only scales the bounds and the value is always the expected return"},
+		{"lambda", s.Lambda, s.Lambda > 0 || !s.needsPositiveLambda(), "above 0 for the marginals, map and compare"},
 		{"lambda", s.Lambda, s.Lambda == 0 || scale(s.Lambda), "0, or from 1e-100 to 1e100 in size"},
 		{"temperature", s.Temperature, s.Temperature > 0 && scale(s.Temperature), "above 0 (from 1e-100 to 1e100)"},
 		{"tolerance", s.Tolerance, s.Tolerance >= 0 && finite(s.Tolerance), "above 0"},

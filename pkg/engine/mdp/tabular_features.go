@@ -52,7 +52,7 @@ func (m *Tabular) Weigh(scale float64, weights []float64) (*Tabular, error) {
 		return own
 	})
 	weighed.Terminal = scaled(scale, m.Terminal)
-	for _, g := range weighed.stages() {
+	for _, g := range weighed.Stages() {
 		if slices.ContainsFunc(g.Mean, notFinite) {
 			return nil, Invalidf("weights: the rewards that they make are too large for 64-bit floating point")
 		}
@@ -78,7 +78,8 @@ func (m *Tabular) withStages(replace func(*Stage) *Stage) *Tabular {
 	return &changed
 }
 
-func (m *Tabular) stages() []*Stage { return append(slices.Collect(maps.Values(m.Steps)), m.Base) }
+// Stages returns the stages of single steps, in any order, and then the base.
+func (m *Tabular) Stages() []*Stage { return append(slices.Collect(maps.Values(m.Steps)), m.Base) }
 
 // CheckFeatureNames refuses names that cannot be a model's features.
 func CheckFeatureNames(names []string) error {
@@ -111,7 +112,7 @@ func (r *Runs) addFeatures(m *Tabular) error {
 		switch {
 		case f.Table != nil && len(f.Table) == m.States.Count*m.Actions.Count:
 			byPair = map[*Stage][]float64{}
-			for _, g := range m.stages() {
+			for _, g := range m.Stages() {
 				own := g.WithRewards(make([]float64, len(g.Action)))
 				own.addRewards(f.Table, m.Actions.Count)
 				byPair[g] = own.Reward
@@ -134,7 +135,7 @@ func (r *Runs) addFeatures(m *Tabular) error {
 // means returns, for each pair of each stage, the mean of value over its outcomes. A running mean is exact where they agree.
 func (r *Runs) means(m *Tabular, value func(run int, outcome int32) float64) map[*Stage][]float64 {
 	mean, mass := map[*Stage][]float64{}, map[*Stage][]float64{}
-	for _, g := range m.stages() {
+	for _, g := range m.Stages() {
 		mean[g], mass[g] = make([]float64, len(g.Action)), make([]float64, len(g.Action))
 	}
 	for run, s := range r.State {

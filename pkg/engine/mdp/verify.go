@@ -2,7 +2,6 @@ package mdp
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 )
@@ -36,7 +35,7 @@ func (m *Tabular) verify() error {
 		slices.ContainsFunc(m.Barred, func(cell int64) bool { return cell < 0 || cell >= cells }) {
 		return Invalidf("its initial distribution, terminal rewards or barred pairs do not fit its %d states", states)
 	}
-	for _, g := range append(slices.Collect(maps.Values(m.Steps)), m.Base) {
+	for _, g := range m.Stages() {
 		if g == nil || !m.holdsPairs(g) || !m.holdsRows(g) {
 			return Invalidf("its transitions do not fit its %d states and %d actions", states, m.Actions.Count)
 		}

@@ -24,7 +24,7 @@ type row struct {
 func newRow(m *mdp.Tabular, feature int, sign, bound float64) row {
 	const rare = 1e-6 // of a step's least value: a bound below this may be 0 but for rounding
 	least := math.Inf(1)
-	for _, g := range append(slices.Collect(maps.Values(m.Steps)), m.Base) {
+	for _, g := range m.Stages() {
 		for _, x := range g.Features[feature] {
 			if x != 0 {
 				least = min(least, math.Abs(x))

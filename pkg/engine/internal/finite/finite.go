@@ -12,6 +12,9 @@ import (
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
+// Method names backward induction in a result.
+const Method = "backward"
+
 // induction is a backward pass from the horizon.
 //
 // The range of one sweep's change bounds the rest: see [bellman.Tail]. That bounds a pass that is
@@ -61,7 +64,7 @@ func Solve(ctx context.Context, m *mdp.Tabular, s *infer.Settings, rule bellman.
 func newInduction(m *mdp.Tabular, s *infer.Settings, rule bellman.Rule, row []float64) *induction {
 	b := &induction{
 		model: m, settings: s, operator: bellman.New(m, rule), latest: row, left: s.Horizon, firstPatch: math.MaxInt,
-		result: &infer.Result{Method: "backward", Stop: infer.Converged, Exact: true},
+		result: &infer.Result{Method: Method, Stop: infer.Converged, Exact: true},
 	}
 	for t := range m.Steps {
 		b.firstPatch = min(b.firstPatch, t)

@@ -183,7 +183,7 @@ func checkTotals(m *mdp.Tabular, s *infer.Settings) error {
 		steps /= 1 - s.Discount
 	}
 	most := math.MaxFloat64 / 8 / steps
-	for _, g := range append(slices.Collect(maps.Values(m.Steps)), m.Base) {
+	for _, g := range m.Stages() {
 		if s.Rewards == nil && g.Survey().Mean <= most {
 			continue
 		}

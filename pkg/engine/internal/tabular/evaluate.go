@@ -9,18 +9,19 @@ import (
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
+	"github.com/inferplan/inferplan/pkg/engine/internal/finite"
 	"github.com/inferplan/inferplan/pkg/engine/internal/stationary"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 func evaluate(ctx context.Context, m *mdp.Tabular, s *infer.Settings) (infer.Solution, error) {
-	evaluator := evaluateFinite
+	evaluator, method := evaluateFinite, finite.Method
 	if s.Horizon == infer.Infinite {
-		evaluator = evaluateStationary
+		evaluator, method = evaluateStationary, "value-iteration"
 	}
 	sol, err := evaluator(ctx, m, s, requested(m, s, (*solution).policy))
 	if stop := infer.Interrupted(ctx); err != nil && stop != "" {
-		return infer.Summary(&infer.Result{Stop: stop, Method: "backward"}), nil
+		return infer.Summary(&infer.Result{Stop: stop, Method: method}), nil
 	}
 	return sol, err
 }
@@ -40,7 +41,7 @@ func evaluateStationary(ctx context.Context, m *mdp.Tabular, s *infer.Settings, 
 }
 
 func evaluateFinite(ctx context.Context, m *mdp.Tabular, s *infer.Settings, p policy) (infer.Solution, error) {
-	sol := newSolution(m, s, &infer.Result{Stop: infer.Converged, Method: "backward", Exact: true, Iterations: s.Horizon})
+	sol := newSolution(m, s, &infer.Result{Stop: infer.Converged, Method: finite.Method, Exact: true, Iterations: s.Horizon})
 	steady := len(m.Steps) == 0 && (s.Policy.Solution == nil || unwrap(s.Policy.Solution).horizon == infer.Infinite)
 	values, err := policyValuesUntil(ctx, m, sol.rule, s.Horizon, p, func(h *history) bool { return steady && h.settle(m, s) })
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/internal/sequence"
 )
 
@@ -36,7 +37,7 @@ func (sol *solution) replan(ctx context.Context, t, s int, budget time.Duration)
 		search = sequence.New(sol.model, sol.rule, sol.horizon, sol.values.row)
 	}
 	defer r.searches.Put(search)
-	limited, cancel := context.WithTimeout(ctx, cmp.Or(budget, defaultBudget))
+	limited, cancel := meter.Within(ctx, cmp.Or(budget, defaultBudget))
 	defer cancel()
 	action = search.FirstAction(limited, t, s)
 

@@ -3,7 +3,6 @@ package tabular
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 
@@ -42,7 +41,7 @@ func (sol *solution) rounding(rule bellman.Rule, size float64) float64 {
 		size = max(size, bellman.RangeOf(v).Magnitude())
 	}
 	terms := 0
-	for _, g := range append(slices.Collect(maps.Values(sol.model.Steps)), sol.model.Base) {
+	for _, g := range sol.model.Stages() {
 		terms = max(terms, g.Survey().MostOutcomes+2*g.Survey().MostActions+4)
 	}
 	return float64(terms)*0x1p-52*size*bellman.Annuity(rule.Discount, sol.horizon+1) + rule.ReduceError(size)

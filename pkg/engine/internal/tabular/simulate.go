@@ -2,10 +2,8 @@ package tabular
 
 import (
 	"context"
-	"maps"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -71,7 +69,7 @@ func newRun(m *mdp.Tabular, s *infer.Settings) *simulation.Run {
 
 // stake bounds the size of a step's reward and the terminal reward together.
 func stake(m *mdp.Tabular) (most float64) {
-	for _, g := range append(slices.Collect(maps.Values(m.Steps)), m.Base) {
+	for _, g := range m.Stages() {
 		most = max(most, g.Survey().Reward+g.Survey().Bonus)
 	}
 	return most + bellman.RangeOf(m.Terminal).Magnitude()
