@@ -48,9 +48,6 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 			return nil, err
 		}
 	}
-	if stop != infer.Converged && stop != infer.Infeasible && stop != infer.Unbounded {
-		s.salvage()
-	}
 	var served infer.Solution
 	if s.mixed != nil {
 		late, cancel := meter.Finishing(ctx)
@@ -71,16 +68,6 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 		r.Upper = nil
 	}
 	return served, nil
-}
-
-// salvage looks for a mix that meets the constraints among the columns of a search that was stopped. The penalties rise
-// only a step with each solve, so the master may have passed one over.
-func (s *search) salvage() {
-	if s.mixed == nil && s.seeded() {
-		if b := s.optimise(true); b.feasible() && !b.endless {
-			s.mixed = b
-		}
-	}
 }
 
 // serve returns the best mix as one policy. Where no stationary policy is found that is as good, it returns the best that

@@ -358,3 +358,15 @@ func TestWorthsAgreeWithThePolicy(t *testing.T) {
 		}
 	})
 }
+
+func TestAStoppedSearchServesOnlyWhatMeetsTheConstraints(t *testing.T) {
+	eachTrial(t, func(t *testing.T, f family, rng *rand.Rand) {
+		m := f.draw(rng)
+		r := f.constrain(t, rng, m)
+		for r.MaxIterations = 1; r.MaxIterations < 7; r.MaxIterations++ {
+			if solved := must(engine.Solve(t.Context(), m, r)); len(solved.Tables()) > 0 {
+				checkPolicy(t, m, r, solved)
+			}
+		}
+	})
+}

@@ -243,13 +243,9 @@ func (s *search) clearOfRays(b *blend, earning bool, penalty []float64, toleranc
 	return b.prices
 }
 
-// seeded reports whether the master has a column which is not a ray.
-func (s *search) seeded() bool {
-	return slices.ContainsFunc(s.columns, func(c *column) bool { return !c.ray })
-}
-
+// seed sees to it that the master has a column which is not a ray.
 func (s *search) seed(ctx context.Context) (infer.Stop, error) {
-	if s.seeded() {
+	if slices.ContainsFunc(s.columns, func(c *column) bool { return !c.ray }) {
 		return "", nil
 	}
 	found, err := s.quickest(ctx, s.rows)
