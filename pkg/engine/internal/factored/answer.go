@@ -80,7 +80,9 @@ func (t *tables) agreeingWith(value *float64) *tables {
 
 // report gives r the floor, and what each entrant earned.
 func (c *contest) report(r *infer.Result) {
-	r.Floor = c.floor()
+	if r.Floor = c.floor(); slices.ContainsFunc(c.baselines(), (*entrant).unplayed) {
+		r.Floor = nil
+	}
 	for _, e := range c.entrants {
 		played := infer.Candidate{Method: string(e.name), Episodes: len(e.totals())}
 		switch {
@@ -102,7 +104,7 @@ func (c *contest) report(r *infer.Result) {
 	}
 }
 
-// floor returns the better of the baselines' mean returns, or nil.
+// floor returns the best mean return of the baselines that have played, or nil.
 func (c *contest) floor() (floor *float64) {
 	for _, e := range c.baselines() {
 		if len(e.totals()) > 0 {
@@ -129,6 +131,9 @@ func (c *contest) improvise(ctx context.Context) error {
 	}
 	for try := 0; c.standing == nil || c.standing.result.Episodes == 0 && try < tries; try++ {
 		late, cancel := withGrace(ctx, c.settings)
+		if c.best.ifReady() == nil && slices.ContainsFunc(c.baselines(), (*entrant).unplayed) {
+			within(late, overtime(c.settings)/4, c.playBaselines)
+		}
 		err := c.conclude(late, cmp.Or(c.best.ifReady(), leader(c.baselines())), false)
 		if cancel(); err != nil {
 			return err
@@ -158,7 +163,7 @@ func (c *contest) publish(ctx context.Context, sol *solution) error {
 		sol.capReturn()
 		r.Value = r.ExpectedReturn
 	}
-	if (r.Method == string(noop) || r.Method == string(random)) && r.Value != nil { // two samples of it would differ by luck alone
+	if (r.Method == string(noop) || r.Method == string(random)) && r.Value != nil && r.Floor != nil { // two samples of it would differ by luck alone
 		r.Floor = r.Value
 	}
 	if asked := string(c.settings.Method); c.settings.Method != infer.Auto && r.Method != asked {
@@ -171,7 +176,7 @@ func (c *contest) publish(ctx context.Context, sol *solution) error {
 func stateGap(r *infer.Result) {
 	switch {
 	case r.Floor == nil:
-		r.Note("no episode of no-op or random play finished, so there is no floor and no gap")
+		r.Note("a floor and a gap need an episode each of noop and of random play, and there was no time for both")
 	case r.Upper == nil || r.ExpectedReturn == nil:
 		r.Note("a gap needs an upper bound and an expected return")
 	case *r.Upper-*r.ExpectedReturn <= infer.DefaultTolerance*max(*r.Upper-*r.Floor, 1e-3):

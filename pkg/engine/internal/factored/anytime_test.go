@@ -120,7 +120,7 @@ func TestWhereNoopIsBarredItsStandInChangesLittle(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := sol.Result(); r.Method != "noop" || r.Stop != infer.Cancelled || *r.Value < -2*horizon-1e-6 || *r.Floor != *r.Value {
+	if r := sol.Result(); r.Method != "noop" || r.Stop != infer.Cancelled || *r.Value < -2*horizon-1e-6 || r.Floor != nil && *r.Floor != *r.Value {
 		t.Errorf("%+v", r)
 	}
 	checkActs(t, m, infer.Request{}, sol)

@@ -61,9 +61,10 @@ func (sol *solution) play(ctx context.Context, observe func(int, mdp.State, mdp.
 	sim := newSimulator(sol.model, s)
 	shortened := sim.Shorten(fadedWeight)
 	sim.policy, sim.stationary, sim.observe = sol.act, s.Horizon == infer.Infinite, observe
+	sim.countFeatures(sol.model)
 	sim.chancy = sim.chancy || s.Inference.Traits().Soft || draws(r)
 	sim.budget = min(cmp.Or(s.StepTimeLimit, defaultStepTime), sim.affordable(simulating))
-	how := fmt.Sprintf("the expected return is simulated with %v for each decision, and proves no lower bound", sim.budget.Round(time.Microsecond))
+	how := "the expected return is simulated with " + allowance(sim.budget) + ", and proves no lower bound"
 	if s.Inference == infer.MMAP && len(r.Plan) == s.Horizon {
 		sim.policy = func(_ context.Context, d decision) (mdp.Action, error) { return r.Plan[d.t], nil }
 		how = "the expected return is the plan's, simulated"
@@ -75,7 +76,7 @@ func (sol *solution) play(ctx context.Context, observe func(int, mdp.State, mdp.
 	if err != nil {
 		return err
 	}
-	sol.measured = sim.totals
+	sol.measured, r.Totals = sim.totals, played.Totals
 	if r.ExpectedReturn, r.ExpectedReturnStderr, r.Episodes = played.ExpectedReturn, played.ExpectedReturnStderr, played.Episodes; r.ExpectedReturn != nil {
 		r.Note(how)
 	}
@@ -88,13 +89,21 @@ func (sol *solution) play(ctx context.Context, observe func(int, mdp.State, mdp.
 		if r.Value = r.ExpectedReturn; r.Value == nil && sim.Count > 0 && sim.Whole() {
 			mean, _ := meanAndStderr(sim.totals)
 			sol.estimate(mean)
-			r.Note("the value is the mean of those episodes")
+			r.Note("the value is the mean of those few episodes, so it can be far off")
 		}
 	}
 	if stopOf(ctx) == infer.Cancelled {
 		r.Stop = infer.Cancelled
 	}
 	return nil
+}
+
+// allowance describes the budget of a decision.
+func allowance(budget time.Duration) string {
+	if budget < time.Microsecond {
+		return "no time to think"
+	}
+	return budget.Round(time.Microsecond).String() + " for each decision"
 }
 
 // capReturn holds a simulated return to the upper bound. That bounds every policy's return, unless a prior lowers the

@@ -53,11 +53,14 @@ func interrupted(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
-// outgrown reports whether err says only that the model did not fit the memory or the time.
-func outgrown(err error) bool {
+// tooLarge reports whether err is a refusal for size.
+func tooLarge(err error) bool {
 	refusal, ok := errors.AsType[*mdp.InputError](err)
-	return ok && refusal.TooLarge || interrupted(err)
+	return ok && refusal.TooLarge
 }
+
+// outgrown reports whether err says only that the model did not fit the memory or the time.
+func outgrown(err error) bool { return tooLarge(err) || interrupted(err) }
 
 // stopOf names the reason why work under ctx, or under a portion of it, was cut short.
 func stopOf(ctx context.Context) infer.Stop { return cmp.Or(infer.Interrupted(ctx), infer.TimeLimit) }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/graph/graphtest"
@@ -201,5 +203,20 @@ func TestTheGraceAfterAShortLimitIsShort(t *testing.T) {
 	defer stop()
 	if left := remaining(late); left > 5*time.Millisecond {
 		t.Errorf("%v more", left)
+	}
+}
+
+func TestTheFloorNeedsBothBaselines(t *testing.T) {
+	c := lottery(t)
+	c.enter(t.Context())
+	idle, drawing := c.baselines()[0], c.baselines()[1]
+	var r infer.Result
+	idle.play(t.Context(), trialEpisodes)
+	if c.report(&r); r.Floor != nil {
+		t.Errorf("a floor of %v with no random play", *r.Floor)
+	}
+	drawing.play(t.Context(), trialEpisodes)
+	if c.report(&r); r.Floor == nil || math.Abs(*r.Floor-stat.Mean(drawing.totals(), nil)) > 1e-9 {
+		t.Errorf("the floor is not what random play earned: %+v", r)
 	}
 }

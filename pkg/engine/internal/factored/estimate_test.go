@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -94,5 +95,45 @@ func TestOneRareRewardMovesAnAverageLittle(t *testing.T) {
 	r := infer.Request{Task: infer.Simulate, Criterion: infer.Average, Options: infer.Options{Policy: &infer.Policy{Random: true}, Episodes: episodes, MaxIterations: steps}}
 	if got, want := *run(t, wager(t, 0), r).Result().ExpectedReturnStderr, math.Sqrt(0.25*0.75/steps/episodes); math.Abs(got-want) > 0.5*want {
 		t.Errorf("standard error %v, want %v", got, want)
+	}
+}
+
+func TestAFewEpisodesGiveOnlyARoughValue(t *testing.T) {
+	r := infer.Request{Method: infer.Search, Options: infer.Options{Episodes: 3, StepTimeLimit: 1, TimeLimit: 300 * time.Millisecond}}
+	got := run(t, random(3, false), r).Result()
+	if got.ExpectedReturn != nil || got.Gap != nil || got.Value != nil && !strings.Contains(got.Detail, "few episodes") {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestADecisionWithNoTimeIsSaidToHaveNone(t *testing.T) {
+	r := infer.Request{Method: infer.VBP, Options: quick}
+	if r.StepTimeLimit = 1; !strings.Contains(run(t, random(3, false), r).Result().Detail, "with no time to think") {
+		t.Error("the detail does not say so")
+	}
+}
+
+// The best policy always tosses, so a head shows at half of the steps after the first.
+func TestAnApproximateSolveEstimatesTheTotals(t *testing.T) {
+	d := graphtest.NewDraft(1)
+	head, toss := d.Variable(2, 0), d.Control(2, 0)
+	d.Model.Variables[0].Next = d.Coin(d.Mul(d.Const(0.5), toss))
+	d.Model.Rewards = []expr.ID{head, d.Mul(d.Const(0.01), toss)}
+	d.Model.Features, d.Model.FeatureNames = []expr.ID{head, toss}, []string{"heads", "tosses"}
+	m := d.Build(t)
+	for _, c := range []struct {
+		infer.Request
+		heads, tosses float64
+	}{
+		{infer.Request{Horizon: new(21)}, 10, 21},
+		{infer.Request{Discount: new(0.9)}, 4.5, 10},
+		{infer.Request{Criterion: infer.Average}, 0.5, 1},
+	} {
+		c.Method, c.Options = infer.VBP, quick
+		r := run(t, m, c.Request).Result()
+		heads, tosses := r.Totals["heads"], r.Totals["tosses"]
+		if math.Abs(heads-c.heads) > 4**r.ExpectedReturnStderr || math.Abs(tosses/c.tosses-1) > 1e-3 || !strings.Contains(r.Detail, "totals are estimates") {
+			t.Errorf("%v, want %v and %v: %s", r.Totals, c.heads, c.tosses, r.Detail)
+		}
 	}
 }

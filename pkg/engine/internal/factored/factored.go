@@ -14,8 +14,8 @@ import (
 
 // The tasks.
 var (
-	Solve    = onGrids(task.On[*mdp.Factored]{Check: checkSolve, Estimate: estimateSolve, Run: solve, Restore: restore})
-	Evaluate = onGrids(task.On[*mdp.Factored]{Check: checkEvaluation, Estimate: estimateSolve, Run: evaluate, Restore: task.RestoreSummary[*mdp.Factored]})
+	Solve    = advising(onGrids(task.On[*mdp.Factored]{Check: checkSolve, Estimate: estimateSolve, Run: solve, Restore: restore}))
+	Evaluate = advising(onGrids(task.On[*mdp.Factored]{Check: checkEvaluation, Estimate: estimateSolve, Run: evaluate, Restore: task.RestoreSummary[*mdp.Factored]}))
 	Simulate = onGrids(task.On[*mdp.Factored]{Check: checkSimulation, Estimate: estimateRecording, Run: simulate, Restore: restoreSimulation})
 )
 

@@ -16,15 +16,7 @@ import (
 
 // Fit is the tabular fit, on listed outcomes: those of a whole grid, or else of all that can follow the start or an
 // observed state.
-var Fit = task.On[*mdp.Factored]{Check: checkFit, Estimate: estimateFit, Run: runFit, Restore: restoreFit}
-
-// featureNames returns the names of m's features.
-func featureNames(m *mdp.Factored) []string {
-	if m.Grid != nil {
-		return m.Grid.FeatureNames
-	}
-	return m.FeatureNames
-}
+var Fit = advising(task.On[*mdp.Factored]{Check: checkFit, Estimate: estimateFit, Run: runFit, Restore: restoreFit})
 
 func checkFit(m *mdp.Factored, s *infer.Settings) error {
 	if s.Method != infer.Auto && s.Method != infer.Exact {
@@ -38,14 +30,7 @@ func checkFit(m *mdp.Factored, s *infer.Settings) error {
 	case m.Grid != nil:
 		_, err = grid.Check(m, withOwnLimit(s))
 	default:
-		err = cmp.Or(checkTotals(m), checkAllowed(m, o), tooLargeToFit(exact.Check(m, fit.Solving(withOwnLimit(s), s.Weights))))
-	}
-	return err
-}
-
-func tooLargeToFit(err error) error {
-	if outgrown(err) && !interrupted(err) {
-		return mdp.TooLargef("task: fit needs an exact solve, and the model is too large for one (%v)", err)
+		err = cmp.Or(checkTotals(m), checkAllowed(m, o), exact.Check(m, fit.Solving(withOwnLimit(s), s.Weights)))
 	}
 	return err
 }
@@ -72,7 +57,7 @@ func runFit(ctx context.Context, m *mdp.Factored, s *infer.Settings) (_ infer.So
 	if stop := infer.Interrupted(ctx); err != nil && stop != "" {
 		return infer.Summary(&infer.Result{Stop: stop, Method: string(infer.Exact)}), nil
 	} else if err != nil {
-		return nil, tooLargeToFit(err)
+		return nil, err
 	}
 	r := listed.Result()
 	stored, weights := fit.Stored(m.FeatureNames, listed.Snapshot())

@@ -36,20 +36,14 @@ func onGrids(general task.On[*mdp.Factored]) task.On[*mdp.Factored] {
 			return general.Estimate(m.Expanded(), s)
 		},
 		Run: func(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.Solution, error) {
-			suits, why := suitsGrid(m, s)
-			if suits {
-				var sol *grid.Solution
-				if sol, why = grid.Run(ctx, m, withOwnLimit(s)); why == nil {
+			if suits, _ := suitsGrid(m, s); suits {
+				if sol, err := grid.Run(ctx, m, withOwnLimit(s)); err == nil {
 					return sol, nil
-				} else if !outgrown(why) || s.Method == infer.Exact || s.UsesFeatures() {
-					return nil, why
+				} else if !outgrown(err) || s.Method == infer.Exact || s.UsesFeatures() {
+					return nil, err
 				}
 			}
-			sol, err := general.Run(ctx, m.Expanded(), s)
-			if why != nil && s.Method == infer.Auto && outgrown(err) && !interrupted(err) {
-				return nil, mdp.TooLargef("%v, which method exact raises; nor can it be approximated: %v", why, err)
-			}
-			return sol, err
+			return general.Run(ctx, m.Expanded(), s)
 		},
 		Restore: func(m *mdp.Factored, s *infer.Settings, snapshot *infer.Snapshot) (infer.Solution, error) {
 			if grid.Made(snapshot) {

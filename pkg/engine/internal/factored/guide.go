@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -60,7 +59,7 @@ func (c *contest) lookAgain(ctx context.Context) {
 		return
 	}
 	c.best, learner.played = learner, again
-	learner.remark = fmt.Sprintf("search trailed %s until it had %v for each decision", winner.name, again.budget.Round(time.Microsecond))
+	learner.remark = fmt.Sprintf("search trailed %s until it played again with %s", winner.name, allowance(again.budget))
 	if !winner.baseline() {
 		learner.draft.guide = guide{string(winner.name), winner.draft.kept}
 		learner.remark += " and took it as a guide"

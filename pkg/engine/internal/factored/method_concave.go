@@ -40,7 +40,7 @@ func compileFleet(ctx context.Context, m *mdp.Factored, s *infer.Settings, start
 	options := graph.For(s)
 	options.Start = start
 	g, err := graph.CompileFleet(ctx, parts, options)
-	if outgrown(err) && !interrupted(err) { // its parts are too large to plan alone
+	if tooLarge(err) { // its parts are too large to plan alone
 		return nil, errNoFleet
 	}
 	return g, err

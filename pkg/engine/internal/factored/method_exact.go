@@ -27,19 +27,9 @@ func (x exactMethod) check(m *mdp.Factored, s *infer.Settings) error {
 	if x.fallback(m, s) != nil {
 		return nil
 	} else if spread(m) {
-		return x.explain(s, errSpread)
+		return errSpread
 	}
-	return x.explain(s, exact.Check(m, withOwnLimit(s)))
-}
-
-// explain says why an exact solve that did not fit could not be avoided.
-func (x exactMethod) explain(s *infer.Settings, err error) error {
-	if !x.orApproximate || !outgrown(err) {
-		return err
-	} else if s.UsesFeatures() {
-		return mdp.TooLargef("weights, constraints and tradeoff need an exact solve, and the model is too large for one (%v)", err)
-	}
-	return mdp.TooLargef("lambda: no approximate method takes a lambda other than 0 with a discount below 1, and the model is too large to solve exactly (%v)", err)
+	return exact.Check(m, withOwnLimit(s))
 }
 
 func (x exactMethod) solve(ctx context.Context, sol *solution) (err error) {
@@ -55,7 +45,7 @@ func (x exactMethod) solve(ctx context.Context, sol *solution) (err error) {
 	case spread(m) && fallback != nil:
 		return approximate()
 	case spread(m):
-		return x.explain(s, errSpread)
+		return errSpread
 	case fallback != nil:
 		share = exactShare
 	}
@@ -71,7 +61,7 @@ func (x exactMethod) solve(ctx context.Context, sol *solution) (err error) {
 		sol.result = &infer.Result{Method: string(infer.Exact)}
 		return sol.giveUp(ctx, err)
 	}
-	return x.explain(s, err)
+	return err
 }
 
 func (exactMethod) planner(ctx context.Context, sol *solution) (planner, error) {

@@ -2,6 +2,7 @@ package factored
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -37,7 +38,16 @@ func (method *graphMethod) compile(ctx context.Context, m *mdp.Factored, s *infe
 	if s.Method == infer.VBP { // method auto has found one table too large
 		o.ChainEntries = int(timeLimit(s) / entryTime)
 	}
-	return graph.Compile(ctx, m, o)
+	g, err := graph.Compile(ctx, m, o)
+	switch {
+	case !errors.Is(err, graph.ErrManyActions):
+		return g, err
+	case s.Inference != infer.Planning:
+		return nil, mdp.TooLargef("inference: %v, which is too many for %s; planning takes any number", err, s.Inference)
+	case s.Lambda < 0:
+		return nil, mdp.TooLargef("lambda: %v, which is too many for one below 0; 0 or more takes any number", err)
+	}
+	return nil, mdp.TooLargef("method: %v, which is too many for %s; auto takes any number", err, method.name)
 }
 
 // solve runs the solver, proves a bound, and then simulates the policy. The solver is first so that a job that is

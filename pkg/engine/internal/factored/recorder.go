@@ -3,7 +3,6 @@ package factored
 import (
 	"slices"
 
-	"github.com/inferplan/inferplan/pkg/engine/expr"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/simulation"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -35,28 +34,6 @@ func estimateRecording(m *mdp.Factored, s *infer.Settings) int64 {
 		return estimateSimulation(m, s)
 	}
 	return min(estimateSimulation(m, s)+simulation.RecordedBytes*recordingRoom(m, newSimulator(m, s).Run), s.MemoryLimit)
-}
-
-// featuresOf returns what gives the features of a step, each as its mean over any shocks, in a slice that it reuses.
-func featuresOf(m *mdp.Factored) func(mdp.State, mdp.Action) []float64 {
-	g := m.Grid
-	if len(featureNames(m)) == 0 {
-		return func(mdp.State, mdp.Action) []float64 { return nil }
-	} else if g == nil {
-		evaluator := expr.NewEvaluator(m.Exprs, m.Features...)
-		return func(state mdp.State, action mdp.Action) []float64 { return evaluator.Eval(&expr.Env{state, action}) }
-	}
-	means, values, at := make([]mdp.Factor, len(g.Features)), make([]float64, len(g.Features)), make([]int32, g.FirstShock())
-	for k, feature := range g.Features {
-		means[k] = g.Mean(feature)
-	}
-	return func(state mdp.State, action mdp.Action) []float64 {
-		copy(at[copy(at, state):], action)
-		for k, mean := range means {
-			values[k] = mean.Data[g.Position(mean.Over, at)]
-		}
-		return values
-	}
 }
 
 // step adds a row to an episode's own. No step is done, since only a horizon ends a factored model's episodes.

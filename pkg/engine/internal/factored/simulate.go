@@ -19,6 +19,9 @@ func simulate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 	if s.Record {
 		sim.recorder = newRecorder(m, sim.Run)
 	}
+	if s.Task == infer.Evaluate {
+		sim.countFeatures(m)
+	}
 	switch source := ownSolution(s.Policy.Solution); {
 	case source != nil:
 		sim.policy, sim.stationary = source.act, source.settings.Horizon == infer.Infinite

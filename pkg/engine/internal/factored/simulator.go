@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/inferplan/inferplan/internal/categorical"
 	"github.com/inferplan/inferplan/internal/dynamics"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -37,6 +39,7 @@ type simulator struct {
 	abreast    int           // how many episodes go step by step together
 	observe    func(t int, state mdp.State, action mdp.Action)
 	recorder   *recorder
+	features   *featureTotals
 
 	stakes  simulation.Stakes
 	totals  []float64     // of the first episodes, for a trial
@@ -51,6 +54,7 @@ type episode struct {
 	luck, choice *rand.Rand
 	number       int
 	rows         []float64 // for the recorder
+	features     []float64 // their discounted sums
 }
 
 func newSimulator(m *mdp.Factored, s *infer.Settings) *simulator {
@@ -99,7 +103,9 @@ func (sim *simulator) run(ctx context.Context) (*infer.Result, error) {
 	if err := sim.playUpTo(ctx, sim.settings.Episodes); err != nil {
 		return nil, err
 	}
-	return sim.Result(stopOf(ctx)), nil
+	r := sim.Result(stopOf(ctx))
+	sim.reportFeatures(r)
+	return r, nil
 }
 
 // playUpTo plays on until there are so many episodes, or ctx ends.
@@ -110,7 +116,7 @@ func (sim *simulator) playUpTo(ctx context.Context, count int) error {
 		episodes := make([]episode, min(sim.abreast, count-sim.Count))
 		for i := range episodes {
 			number := sim.Count + i
-			episodes[i] = episode{simulation.Episode{Chancy: sim.chancy}, sim.model.Initial(), infer.EpisodeRand(s.Seed, number), infer.EpisodeRand(^s.Seed, number), number, nil}
+			episodes[i] = episode{simulation.Episode{Chancy: sim.chancy}, sim.model.Initial(), infer.EpisodeRand(s.Seed, number), infer.EpisodeRand(^s.Seed, number), number, nil, nil}
 			if err := sim.drawStart(&episodes[i]); err != nil {
 				return err
 			}
@@ -126,6 +132,9 @@ func (sim *simulator) playUpTo(ctx context.Context, count int) error {
 			}
 			if sim.recorder != nil {
 				sim.recorder.rows = append(sim.recorder.rows, e.rows...)
+			}
+			if e.features != nil {
+				floats.Add(sim.features.sums, e.features)
 			}
 		}
 		sim.Report()
@@ -197,10 +206,15 @@ func (sim *simulator) step(ctx context.Context, e *episode, t int, weight float6
 			return err
 		}
 	}
+	if sim.features != nil {
+		sim.features.add(e, weight, action)
+	}
 	e.Total, e.Chancy = e.Total+weight*reward, e.Chancy || sim.stepper.Gambled
 	e.Decisions++
 	sim.steps++
-	e.Ended = math.IsInf(e.Total, -1) || sim.Faded(weight*sim.settings.Discount, e.Total)
+	weight *= sim.settings.Discount
+	counting := sim.features != nil && weight > fadedWeight // a feature may go on where the rewards cannot
+	e.Ended = math.IsInf(e.Total, -1) || !counting && sim.Faded(weight, e.Total)
 	copy(e.state, next)
 	return nil
 }

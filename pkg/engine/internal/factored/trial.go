@@ -56,6 +56,9 @@ func (e *entrant) ifReady() *entrant {
 
 func (e *entrant) baseline() bool { return e.name == noop || e.name == random }
 
+// unplayed reports whether nothing is known of what it earns, though it may be able to play.
+func (e *entrant) unplayed() bool { return e.fault == nil && len(e.totals()) == 0 }
+
 // settled reports whether more training would be wasted.
 func (e *entrant) settled() bool {
 	return e.out || e.draft != nil && (e.draft.result.Stop == infer.Converged || e.draft.result.Stop == infer.IterationLimit)

@@ -73,7 +73,7 @@ func newCatalogue(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*cat
 	return c, err
 }
 
-var errSlowListing = mdp.TooLargef("the model has too many joint actions to solve exactly in this time")
+var errSlowListing = mdp.TooLargef("the joint actions are too many to list in this time")
 
 // report shows now and then that a long listing goes on.
 func (c *catalogue) report() {
@@ -83,7 +83,7 @@ func (c *catalogue) report() {
 }
 
 func tooManyActions() error {
-	return mdp.TooLargef("method: exact takes at most %d joint actions, and this model has more", maxActions)
+	return mdp.TooLargef("there are more than %d joint actions", maxActions)
 }
 
 func (c *catalogue) len() int { return len(c.changes) }

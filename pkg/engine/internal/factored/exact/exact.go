@@ -22,10 +22,14 @@ func Check(m *mdp.Factored, s *infer.Settings) error {
 	ctx, cancel := context.WithCancel(context.Background()) // a deadline would be taken for the solve's
 	defer cancel()
 	defer time.AfterFunc(min(longest, cmp.Or(s.TimeLimit/20, longest)), cancel).Stop()
-	e, err := newExplorer(ctx, m, s, layoutFor(m, s))
+	l := layoutFor(m, s)
+	e, err := newExplorer(ctx, m, s, l)
 	if err == nil {
 		e.survey(m.Initial())
 		err = e.err
+	}
+	if err == nil {
+		err = census(ctx, m, s, l, m.Initial())
 	}
 	if errors.Is(err, context.Canceled) {
 		return nil
@@ -37,7 +41,13 @@ func Check(m *mdp.Factored, s *infer.Settings) error {
 // set. So, unless s.Method is Exact, is one that is forecast not to finish by ctx's deadline. If ctx
 // ends before there is anything to return, the error is ctx's.
 func Solve(ctx context.Context, m *mdp.Factored, s *infer.Settings, start mdp.State) (*Solution, error) {
-	e, err := newExplorer(ctx, m, s, layoutFor(m, s))
+	l := layoutFor(m, s)
+	if s.Method == infer.Exact { // any other gives up by its forecast
+		if err := census(ctx, m, s, l, start); err != nil {
+			return nil, err
+		}
+	}
+	e, err := newExplorer(ctx, m, s, l)
 	if err != nil {
 		return nil, err
 	}

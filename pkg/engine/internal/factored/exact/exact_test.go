@@ -284,10 +284,21 @@ func TestRefusals(t *testing.T) {
 		"no action is allowed":     lamps(t, 2, 1, coinFlips, lit, "action-preconditions { exists_{?l : lamp} on(?l); };"),
 	} {
 		s := settings(infer.Planning, 0, 5)
-		s.MemoryLimit = 4 << 20
+		s.Method, s.MemoryLimit = infer.Auto, 4<<20
 		_, err := Solve(context.Background(), m, s, m.Initial())
 		if _, ok := errors.AsType[*mdp.InputError](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal with %q", err, want)
+		}
+	}
+}
+
+func TestTheCensusRefusesOnlyWhatIsSurelyTooLarge(t *testing.T) {
+	s := settings(infer.Planning, 0, 5)
+	s.MemoryLimit = leastStateBytes<<16 - 1 // a byte short for 16 lamps, so that it draws for them too
+	for count, refused := range map[int]bool{16: false, 30: true} {
+		m := lamps(t, count, 1, coinFlips, lit, "")
+		if err := census(t.Context(), m, s, layoutFor(m, s), m.Initial()); (err != nil) != refused {
+			t.Errorf("%d lamps: %v", count, err)
 		}
 	}
 }

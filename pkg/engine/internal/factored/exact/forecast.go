@@ -51,7 +51,7 @@ func (f *forecast) admit(seconds float64) error {
 	if seconds <= f.budget {
 		return nil
 	}
-	return mdp.TooLargef("an exact solve would take about %.2g s, and has %.2g s", seconds, f.budget)
+	return mdp.TooLargef("it would take about %.2g s, and has %.2g s", seconds, f.budget)
 }
 
 // admitStates checks a lower bound on the reachable states, of a model that has so many actions.

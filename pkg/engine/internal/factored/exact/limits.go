@@ -2,6 +2,7 @@ package exact
 
 import (
 	"context"
+	"math"
 
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
@@ -10,6 +11,13 @@ import (
 
 // mostMemory keeps every index within 32 bits.
 const mostMemory = 24 << 30
+
+// The least memory that a state takes.
+const (
+	leastGraphBytes = 100 // for it, its fork and one pair, with their indexes
+	sweepBytes      = 32
+	leastStateBytes = leastGraphBytes + sweepBytes
+)
 
 // limits decides, as early as it can, that a model will not fit.
 type limits struct {
@@ -37,8 +45,8 @@ func admitBytes(states, bytes float64, limit int64) error {
 	if bytes <= float64(limit) {
 		return nil
 	}
-	return mdp.TooLargef("method: exact needs at least %.4g MB for at least %.4g reachable states, and the memory limit leaves it %d MB",
-		bytes/(1<<20), states, limit>>20)
+	return mdp.TooLargef("%.4g reachable states or more need at least %.5g MB, and the limit is %d MB",
+		states, math.Ceil(bytes/(1<<20)), limit>>20)
 }
 
 // stateBytes is what the sweeps take for each state, if so many steps are kept.
@@ -47,7 +55,7 @@ func (l *limits) stateBytes(steps int) float64 {
 	if l.settings.Inference != infer.Planning || l.keepsValues {
 		perStep += 8
 	}
-	return 32 + float64(steps)*perStep
+	return sweepBytes + float64(steps)*perStep
 }
 
 // leastSteps is how many steps must fit before the sweeps begin.
@@ -61,11 +69,11 @@ func (l *limits) admitSteps(g *graph, steps int) error {
 
 // admitStates checks a lower bound on the reachable states.
 func (l *limits) admitStates(states float64) error {
-	const few, leastBytes = 1 << 16, 100 // a state, its fork and one pair, with their indexes
+	const few = 1 << 16
 	if states < few {
 		return nil
 	}
-	if err := admitBytes(states, states*(leastBytes+l.stateBytes(l.leastSteps())), l.memory); err != nil {
+	if err := admitBytes(states, states*(leastGraphBytes+l.stateBytes(l.leastSteps())), l.memory); err != nil {
 		return err
 	}
 	return l.forecast.admitStates(states, l.actions.len())
@@ -90,7 +98,7 @@ func (l *limits) admitGraph(g *graph, extra int64) error {
 func (l *limits) admitFlat(g *graph, outcomes float64) error {
 	const outcomeBytes = 36 // the model, and what a solver derives from it
 	if need := float64(g.bytes()) + outcomes*outcomeBytes; need > float64(l.memory) {
-		return mdp.TooLargef("method: exact must list the %.4g outcomes of %d reachable states for this problem, which needs %.4g MB, and the memory limit leaves it %d MB",
+		return mdp.TooLargef("listing the %.4g outcomes of %d reachable states needs %.4g MB, and the limit is %d MB",
 			outcomes, g.states.len(), need/(1<<20), l.memory>>20)
 	}
 	return l.forecast.admitFlat(outcomes)

@@ -6,17 +6,15 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // survey takes a few random walks. They show rows that are too wide before any work is spent, and the
 // order in which to draw the variables.
 func (e *explorer) survey(start mdp.State) {
-	const mostSteps, fewOutcomes = 32, 32
-	steps := mostSteps
-	if e.horizon >= 0 {
-		steps = min(steps, e.horizon)
-	}
+	const fewOutcomes = 32
+	steps := surveySteps(e.horizon)
 	rng := rand.New(rand.NewPCG(1, 2))
 	states := slices.Repeat(e.graph.layout.pack(start), lanes)
 	laws := make([][]int32, len(e.uncertain)) // by variable and sampled row
@@ -42,6 +40,15 @@ func (e *explorer) survey(start mdp.State) {
 		e.fail(e.limits.admitStates(disjointStates(wide)))
 		e.reorder(laws)
 	}
+}
+
+// surveySteps returns the length of a random walk.
+func surveySteps(horizon int) int {
+	const most = 32
+	if horizon == infer.Infinite {
+		return most
+	}
+	return min(most, horizon)
 }
 
 // box is the set of states that one row can lead to.

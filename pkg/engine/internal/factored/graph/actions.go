@@ -16,6 +16,9 @@ const (
 	fewActions = 1 << 11
 )
 
+// ErrManyActions refuses a model whose actions would have to be listed.
+var ErrManyActions = mdp.TooLargef("the model has more than %d joint actions", maxActions)
+
 // listActions finds the graph's actions, if there are at most so many. A model with one control keeps all of its own, in order.
 func (c *compiler) listActions(ctx context.Context, kept []bool, most int) error {
 	m, complete := c.model, true
@@ -34,7 +37,7 @@ func (c *compiler) listActions(ctx context.Context, kept []bool, most int) error
 		c.unlist(ctx)
 		return ctx.Err()
 	case !complete && !c.options.Relax:
-		return mdp.TooLargef("the model has more than %d joint actions, the most that this method lists for this job", maxActions)
+		return ErrManyActions
 	case !complete:
 		c.actions, c.untied = []structure.Class{{Count: 1}}, true
 	}

@@ -84,9 +84,9 @@ func Check(m *mdp.Factored, s *infer.Settings) (time.Duration, error) {
 	}
 	// No table has more entries than a quarter of its bytes, so this keeps positions within 32 bits.
 	if need, limit := j.leastBytes(), min(float64(s.MemoryLimit), 8*mdp.MaxCells); math.IsInf(need, 1) {
-		return 0, mdp.TooLargef("the model has %.4g states and %.4g actions, which are too many to list for an exact solve", j.states, j.actions)
+		return 0, mdp.TooLargef("%.4g states and %.4g actions are too many to list", j.states, j.actions)
 	} else if !(need <= limit) || j.building > 16*mdp.MaxCells {
-		return 0, mdp.TooLargef("the model has %.4g states and %.4g actions, and solving it exactly takes about %.4g MB; the limit is %.0f MB",
+		return 0, mdp.TooLargef("%.4g states and %.4g actions need about %.4g MB, and the limit is %.0f MB",
 			j.states, j.actions, max(need, j.building)/(1<<20), limit/(1<<20))
 	}
 	return j.forecast(), nil
