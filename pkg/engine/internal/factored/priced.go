@@ -28,12 +28,7 @@ func (c *contest) tryPrices(ctx context.Context) (done bool) {
 		return false
 	}
 	c.best = e
-	within(ctx, portion(playingShare), func(ctx context.Context) {
-		for _, b := range c.baselines() {
-			c.train(ctx, b, slot{})
-			b.play(ctx, 1)
-		}
-	})
+	within(ctx, portion(playingShare), c.startBaselines)
 	within(ctx, portion(playingShare), func(ctx context.Context) { e.play(ctx, fairSample) })
 	upper, floor, played := c.upper(), c.floor(), len(e.totals())
 	if e.draft == nil || upper == nil {

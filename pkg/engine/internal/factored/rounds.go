@@ -169,10 +169,18 @@ func within(ctx context.Context, limit time.Duration, phase func(context.Context
 	phase(ctx)
 }
 
-// playBaselines gives the baselines their policies, and more of the episodes that the floor rests on.
-func (c *contest) playBaselines(ctx context.Context) {
-	for i, e := range c.baselines() {
+// startBaselines gives each baseline its policy, and the one episode without which there is no floor.
+func (c *contest) startBaselines(ctx context.Context) {
+	for _, e := range c.baselines() {
 		c.train(ctx, e, slot{})
+		e.play(ctx, 1)
+	}
+}
+
+// playBaselines plays more of the episodes that the floor rests on.
+func (c *contest) playBaselines(ctx context.Context) {
+	c.startBaselines(ctx)
+	for i, e := range c.baselines() {
 		playing, cancel := meter.Portion(ctx, 1/float64(len(c.baselines())-i))
 		e.play(playing, trialEpisodes)
 		cancel()
