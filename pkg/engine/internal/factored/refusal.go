@@ -31,7 +31,7 @@ func advise(m *mdp.Factored, s *infer.Settings, err error) error {
 		return mdp.TooLargef("method: give exact, which may take more memory and time than auto (%v)", err)
 	case s.Task == infer.Fit:
 		return mdp.TooLargef("task: %s (%v), and no approximate method can fit", unfit, err)
-	case s.Task == infer.Evaluate && s.Method == infer.Auto && m.Grid == nil: // it was simulated
+	case s.Task == infer.Evaluate && mayEstimate(s) && (m.Grid == nil || !s.UsesFeatures()): // it was simulated
 		return err
 	case s.UsesFeatures():
 		return mdp.TooLargef("%s: %s (%v), and no approximate method takes this setting", featureSetting(s), unfit, err)
