@@ -2,6 +2,7 @@ package factored
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/internal/task"
@@ -19,8 +20,11 @@ func advising(t task.On[*mdp.Factored]) task.On[*mdp.Factored] {
 	return t
 }
 
+// namesSetting matches a refusal that needs no advice, since it begins with the setting at fault.
+var namesSetting = regexp.MustCompile(`^\w+: `)
+
 func advise(m *mdp.Factored, s *infer.Settings, err error) error {
-	if !tooLarge(err) {
+	if !tooLarge(err) || namesSetting.MatchString(err.Error()) {
 		return err
 	}
 	const unfit = "the model is too large to solve exactly"
@@ -31,8 +35,6 @@ func advise(m *mdp.Factored, s *infer.Settings, err error) error {
 		return mdp.TooLargef("method: give exact, which may take more memory and time than auto (%v)", err)
 	case s.Task == infer.Fit:
 		return mdp.TooLargef("task: %s (%v), and no approximate method can fit", unfit, err)
-	case s.Task == infer.Evaluate && mayEstimate(s) && (m.Grid == nil || !s.UsesFeatures()): // it was simulated
-		return err
 	case s.UsesFeatures():
 		return mdp.TooLargef("%s: %s (%v), and no approximate method takes this setting", featureSetting(s), unfit, err)
 	case s.Task == infer.Evaluate:

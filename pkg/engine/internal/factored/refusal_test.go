@@ -57,6 +57,13 @@ func TestARefusalForSizeNamesTheSettingToChange(t *testing.T) {
 	}
 }
 
+func TestARefusalOfASettingDoesNotBlameTheModel(t *testing.T) {
+	r := infer.Request{Method: infer.Exact, Inference: infer.MMAP, Horizon: new(infer.MaxPlan + 1)}
+	if _, err := engine.Run(t.Context(), random(3, false), r); !strings.HasPrefix(fmt.Sprint(err), "horizon: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestManyVariablesWithFewReachableStatesAreSolvedExactly(t *testing.T) {
 	const machines = 40
 	m := worn(t, machines, 1, true)
