@@ -3,7 +3,7 @@
 // A stream is a magic word, a version, one value and the CRC-32C of all that. Structs are written by
 // field name, without their zero and unexported fields, so a stream from before a field was added still opens.
 // Slices of numbers are copied as they lie in memory, and one that appears twice is stored once.
-// That is why it is not encoding/gob or CBOR; docs/performance.md has the comparison.
+// encoding/gob and CBOR would build a second copy of a model in memory; BenchmarkEncode compares.
 package codec
 
 import (

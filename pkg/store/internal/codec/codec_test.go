@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"encoding/gob"
 	"errors"
 	"io"
 	"math"
@@ -107,10 +108,18 @@ func FuzzUnmarshal(f *testing.F) {
 
 func BenchmarkEncode(b *testing.B) {
 	value := newSample(8 << 20)
-	b.SetBytes(8 * int64(len(value.Floats)))
-	for b.Loop() {
-		if err := Encode(io.Discard, value); err != nil {
-			b.Fatal(err)
-		}
+	for name, encode := range map[string]func() error{
+		"own": func() error { return Encode(io.Discard, value) },
+		"gob": func() error { return gob.NewEncoder(io.Discard).Encode(value.Floats) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(8 * int64(len(value.Floats)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := encode(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
