@@ -18,8 +18,10 @@ import (
 
 const (
 	method = "column-generation"
-	// searchShare of a time limit goes to the search, and the rest to making its best mix a policy.
+	// At most searchShare of a time limit goes to the search, and the rest to making its best mix a policy.
 	searchShare = 0.8
+	// finishingSolves is how long that may take, in solves.
+	finishingSolves = 2
 	// counting is the error allowed in a total, as a share of its terms' sizes.
 	counting = 1e-9
 )
@@ -29,11 +31,12 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 	if err != nil {
 		return nil, err
 	}
+	p.clock = meter.Clock(ctx)
 	s := newSearch(p, job)
 	searching, cancel := meter.Portion(ctx, searchShare)
 	defer cancel()
 	stop, err := s.run(searching)
-	if err == nil && slices.ContainsFunc(s.columns, func(c *column) bool { return c.ray }) && !s.exhausted() {
+	if err == nil && stop != infer.TimeLimit && slices.ContainsFunc(s.columns, func(c *column) bool { return c.ray }) && !s.exhausted() {
 		var banned bool
 		if banned, err = p.avoidTraps(searching, s.rows); banned {
 			s = newSearch(p, job)
@@ -53,7 +56,7 @@ func solveConstrained(ctx context.Context, m *mdp.Tabular, job *infer.Settings) 
 		late, cancel := meter.Finishing(ctx)
 		defer cancel()
 		if served, stop, err = s.serve(late, searching, stop); err != nil {
-			if served, stop = nil, infer.Interrupted(ctx); stop == "" {
+			if served, stop = nil, infer.Interrupted(late); stop == "" { // ctx may not yet know that its time is up
 				return nil, err
 			}
 		}
@@ -106,6 +109,12 @@ func (s *search) realise(ctx, searching context.Context, final bool) (served inf
 	policy, err := s.mixed.policy(ctx, s.settings, s.elsewhere())
 	if err != nil {
 		return nil, err
+	}
+	if s.mixes { // the policy's visits are the mix's, so its count has only to confirm them
+		s.visits = make([]float64, len(s.visits))
+		for j, c := range s.mixed.columns {
+			floats.AddScaled(s.visits, s.mixed.shares[j], c.visits)
+		}
 	}
 	if final {
 		var simpler *tabular.PolicyTable

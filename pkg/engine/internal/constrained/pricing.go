@@ -19,7 +19,8 @@ type pricer struct {
 	warm     infer.Solution // the solve to start from
 	visits   []float64      // the count to start from
 	solves   int
-	mixes    bool // the model's chains have so far mixed fast enough for [tabular.PolicyTable.QuickVisits]
+	clock    func() float64 // the share of the time limit that has passed
+	mixes    bool           // the model's chains have so far mixed fast enough for [tabular.PolicyTable.QuickVisits]
 }
 
 // leastQuickStates is the size from which a quick count saves enough to be worth its last digits.

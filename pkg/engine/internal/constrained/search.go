@@ -166,6 +166,9 @@ func (s *search) run(ctx context.Context) (infer.Stop, error) {
 		case s.exhausted():
 			return infer.IterationLimit, nil
 		}
+		if s.mixed != nil && s.clock()*float64(s.solves+1+finishingSolves) > float64(s.solves) { // one more solve might cost the policy
+			return infer.TimeLimit, nil
+		}
 		q = s.next(q, found.column, last, confirmed)
 		s.prune(last)
 	}
