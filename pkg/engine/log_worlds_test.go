@@ -95,7 +95,7 @@ func TestLogsBeatTheUsualRulesAndKeepTheirPromises(t *testing.T) {
 	}
 }
 
-// However a policy came from the rows that value it, or did not, its interval holds. Run with -v -log-trials 20 for the figures.
+// However a policy came from the rows that value it, or did not, its interval holds. Run with -v -log-trials 48 for the figures.
 func TestAnEvaluationOnALogKeepsItsPromiseWhereverThePolicyCameFrom(t *testing.T) {
 	type tally struct{ low, high, bias, width, held float64 }
 	tallies, names := map[string]*tally{}, strings.Split(*logWorlds, ",")

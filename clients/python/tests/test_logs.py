@@ -146,3 +146,25 @@ def test_a_defined_model_is_recorded_and_fitted() -> None:
         fitted = inferplan.fit(model, observations, discount=0.9)
         for name, weight in truth.items():
             assert abs(fitted.weights[name] - weight) < 3 * fitted.weights_stderr[name] < 1
+
+
+def test_a_policy_crosses_between_a_defined_model_and_its_log() -> None:
+    model = inferplan.define(
+        states={"stock": range(4), "ordered": range(3)},
+        actions={"order": range(3)},
+        shocks={"demand": {0: 0.3, 1: 0.4, 2: 0.3}},
+        next={
+            "stock": lambda stock, ordered, demand: np.minimum(np.maximum(stock - demand, 0) + ordered, 3),
+            "ordered": lambda order: order,
+        },
+        reward=lambda stock, order, demand: 4 * np.minimum(stock, demand) - order - 0.1 * stock,
+    )
+    best = inferplan.solve(model, discount=0.8)
+    played = inferplan.simulate(best.model, "random", horizon=20, episodes=1000, record=True)
+    log = inferplan.upload(played.to_pandas("episodes"), kind="log")
+    low, high = inferplan.evaluate(log, best, confidence=0.999).expected_return_interval or (0, 0)
+    assert best.value is not None
+    assert low < best.value < high < low + 1.5
+    learnt = inferplan.solve(log, discount=0.8)
+    assert inferplan.evaluate(best.model, learnt, episodes=3000).expected_return == pytest.approx(best.value, rel=0.05)
+    assert learnt.act({"ordered": 0, "stock": 0}) == learnt.act("ordered=0; stock=0") == str(best.act(stock=0, ordered=0))

@@ -58,10 +58,12 @@ func (e *evidence) newChooser(ctx context.Context, x *sample, s *infer.Settings,
 		}
 		return err
 	}
-	if err := judgeAt(e.followLog(ctx, c.blended, s)); err != nil {
+	logged, err := e.followLog(ctx, c.blended, s)
+	if err := judgeAt(logged, err); err != nil {
 		return nil, err
 	}
 	m, side := shifted(c.blended, plain(s), c.shift(cautions[0]))
+	side.WarmStart = logged // not the whole log's values, which would break a half's ties with what it must not know
 	pilot, err := finished(ctx)(tabular.Solve.Run(ctx, m, side))
 	c.settings.Progress, c.settings.WarmStart = nil, pilot
 	return c, judgeAt(pilot, err)
@@ -99,9 +101,9 @@ func (c *chooser) expectedLosses(ctx context.Context, usual infer.Solution) ([]f
 		if k > 0 {
 			chosen, _, err = c.choose(ctx, level)
 		}
-		var r *infer.Result
+		var judged infer.Solution
 		if err == nil {
-			r, err = worth(ctx, believed, s, chosen)
+			judged, err = worth(ctx, believed, s, chosen, chosen)
 		}
 		switch _, gaveNone := errors.AsType[*unfinished](err); {
 		case gaveNone:
@@ -109,24 +111,23 @@ func (c *chooser) expectedLosses(ctx context.Context, usual infer.Solution) ([]f
 		case err != nil:
 			return nil, err
 		case k == 0:
-			first = *r.ExpectedReturn
+			first = *judged.Result().ExpectedReturn
 		case !math.IsInf(losses[0], 1):
-			losses[k] = max(first-*r.ExpectedReturn, 0)
+			losses[k] = max(first-*judged.Result().ExpectedReturn, 0)
 		}
 	}
 	return losses, nil
 }
 
-// worth evaluates a policy on m. A return that is not finite counts as no answer.
-func worth(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy infer.Solution) (*infer.Result, error) {
-	judged, err := finished(ctx)(tabular.Evaluate.Run(ctx, m, evaluation(s, &infer.Policy{Solution: policy})))
-	if err != nil {
-		return nil, err
+// worth evaluates a policy on m, starting from the values of warm. A return that is not finite counts as no answer.
+func worth(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy, warm infer.Solution) (infer.Solution, error) {
+	own := evaluation(s, &infer.Policy{Solution: policy})
+	own.WarmStart = warm
+	judged, err := finished(ctx)(tabular.Evaluate.Run(ctx, m, own))
+	if err == nil && !hasReturn(judged.Result()) {
+		return nil, &unfinished{judged.Result()}
 	}
-	if r := judged.Result(); !hasReturn(r) {
-		return nil, &unfinished{r}
-	}
-	return judged.Result(), nil
+	return judged, err
 }
 
 // shifted returns a model and its settings with shift, which is by pair or empty, added to the job's rewards.

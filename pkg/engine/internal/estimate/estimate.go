@@ -170,10 +170,13 @@ func (e *evidence) solve(ctx context.Context, s *infer.Settings, inner solver) (
 		return nil, err
 	}
 	if r := sol.Solution.Result(); r.Stop != infer.Converged {
-		sol.Summary.Detail = "the cautious model's solve did not converge, so its policy has no estimate"
+		if r.Stop != infer.Unbounded && r.Stop != infer.Infeasible { // any other detail is about bounds, which a log does not report
+			sol.Summary.Detail = "the cautious model's solve did not converge, so its policy has no estimate"
+		}
 		return sol, nil
 	}
-	trials, err := e.holdOut(ctx, sol, s, cautions[:], nil)
+	splits, comparing := e.splits()
+	trials, err := e.holdOut(ctx, sol, s, splits[:comparing], cautions[:], nil)
 	if err != nil {
 		return sol.without(ctx, err)
 	}
@@ -187,6 +190,11 @@ func (e *evidence) solve(ctx context.Context, s *infer.Settings, inner solver) (
 			return sol.without(ctx, err)
 		}
 	}
+	rest, err := e.holdOut(ctx, sol, s, splits[comparing:], cautions[best:best+1], nil)
+	if err != nil {
+		return sol.without(ctx, err)
+	}
+	trials[best].add(rest[0])
 	chosen, err := e.count(ctx, s, &infer.Policy{Solution: sol.Solution})
 	if err == nil {
 		err = e.judge(ctx, sol, chosen, trials[best])

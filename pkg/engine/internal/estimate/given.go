@@ -24,7 +24,7 @@ func (e *evidence) evaluate(ctx context.Context, log *mdp.Tabular, s *infer.Sett
 	}
 	var held *trial
 	if source, ok := s.Policy.Solution.(*solution); ok && sameLog(source.model.Log, log.Log) {
-		trials, err := e.holdOut(ctx, source, s, []caution{source.caution}, nil)
+		trials, err := e.holdOut(ctx, source, s, halves(len(log.Log.Next)), []caution{source.caution}, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -82,19 +82,19 @@ func (e *evidence) suspect(ctx context.Context, log *mdp.Tabular, s *infer.Setti
 	if err != nil || !nearest.finite() {
 		return nil, err
 	}
-	trials, err := e.holdOut(ctx, learner, s, levels[k:k+1], func(half infer.Solution) float64 {
+	trials, err := e.holdOut(ctx, learner, s, halves(len(log.Log.Next)), levels[k:k+1], func(half infer.Solution) float64 {
 		return given.distance(s, &infer.Policy{Solution: half}, taught[k])
 	})
 	if err != nil || len(trials[0].returns) == 0 {
 		return nil, err
 	}
-	held, halves := trials[0], float64(len(trials[0].returns))
-	if distances[k] < near*held.distance/halves {
+	held, n := trials[0], float64(len(trials[0].returns))
+	if distances[k] < near*held.distance/n {
 		// Where the two differ, the whole log says what that is worth.
 		own, other := given.Result(), nearest.Result()
 		floats.AddConst(*own.ExpectedReturn-*other.ExpectedReturn, held.returns)
 		for name := range held.totals {
-			held.totals[name] += halves * (own.Totals[name] - other.Totals[name])
+			held.totals[name] += n * (own.Totals[name] - other.Totals[name])
 		}
 		given.suspected = true
 		return held, nil
@@ -103,7 +103,7 @@ func (e *evidence) suspect(ctx context.Context, log *mdp.Tabular, s *infer.Setti
 	}
 	// The halves show how much luck the taught policy had in truth, which the shrinkage may put too low.
 	full, err := e.luck(ctx, s, nearest)
-	given.lucky = max(luck, luck/max(full, luck)*(*nearest.Result().ExpectedReturn-floats.Sum(held.returns)/halves))
+	given.lucky = max(luck, luck/max(full, luck)*(*nearest.Result().ExpectedReturn-floats.Sum(held.returns)/n))
 	return nil, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/stat"
@@ -38,6 +39,22 @@ func halves(cells int) (list []folds) {
 	return list
 }
 
+// splits returns the log's halves, and how many of them compare the cautions. That takes less than the estimate does, since
+// a caution's lead over another is far steadier than its return.
+func (e *evidence) splits() (all []folds, comparing int) {
+	const costlier = 4
+	cells := len(e.model.Log.Next)
+	return halves(cells), len(halves(costlier * cells))
+}
+
+// add takes in the trial of further halves.
+func (t *trial) add(more *trial) {
+	t.returns = append(t.returns, more.returns...)
+	for name, total := range more.totals {
+		t.totals[name] += total
+	}
+}
+
 // sideBySide returns how many halves are tried at once. Each takes its own memory, and on a large log one keeps the cores busy.
 func sideBySide(l *mdp.Log) int {
 	if len(l.Next) > splitCells/2 {
@@ -46,30 +63,30 @@ func sideBySide(l *mdp.Log) int {
 	return min(par.Workers(), len(halves(len(l.Next))))
 }
 
-// holdOut chooses as source did, but on each half at each of levels, and values each policy on the other half under s.
+// holdOut chooses as source did, but on each of splits at each of levels, and values each policy on the other half under s.
 // A half that gives some level no finite value is left out for all. distance, if given, measures the first level's policies.
-func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Settings, levels []caution,
+func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Settings, splits []folds, levels []caution,
 	distance func(infer.Solution) float64) ([]*trial, error) {
 	trials := make([]*trial, len(levels))
 	for i := range trials {
 		trials[i] = &trial{totals: map[string]float64{}}
 	}
-	splits := halves(len(e.model.Log.Next))
 	all := make([]struct {
 		results, steadied []*infer.Result
 		distance          float64
 		err               error
 	}, len(splits))
-	var begun int
+	every, _ := e.splits()
+	begun := slices.Index(every, cmp.Or(splits...)) // progress counts on from an earlier call's
 	var reporting sync.Mutex
 	grain := 1
 	if sideBySide(e.model.Log) == 1 {
-		grain = len(splits)
+		grain = len(every)
 	}
 	par.For(len(splits), grain, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			reporting.Lock()
-			s.Report(infer.Progress{Phase: "hold-out", Iteration: begun, Fraction: new(float64(begun) / float64(len(splits)))})
+			s.Report(infer.Progress{Phase: "hold-out", Iteration: begun, Fraction: new(float64(begun) / float64(len(every)))})
 			begun++
 			reporting.Unlock()
 			if own := &all[i]; ctx.Err() == nil {
@@ -104,8 +121,11 @@ func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, half 
 	judge := func(x *sample) ([]*infer.Result, error) {
 		m, err := e.build(x, 1)
 		judged := make([]*infer.Result, len(policies))
+		last := policies[0]
 		for k := 0; k < len(policies) && err == nil; k++ {
-			judged[k], err = worth(ctx, m, s, policies[k])
+			if last, err = worth(ctx, m, s, policies[k], last); err == nil {
+				judged[k] = last.Result()
+			}
 		}
 		return judged, err
 	}

@@ -2,10 +2,10 @@ package factored
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/inferplan/inferplan/internal/constraint"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/estimate"
 	"github.com/inferplan/inferplan/pkg/engine/internal/fit"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -61,17 +61,14 @@ func fromLog(m *mdp.Factored, log *mdp.Tabular, horizon int) (*infer.Observation
 			err = cmp.Or(err, mdp.Invalidf("observations: the log has the %s %.200q: %v", noun, label, fault))
 		}
 	}
-	unmarked := func(labels *mdp.Labels, i int32) string { // a table's CSV marks text that a spreadsheet would change
-		return strings.TrimPrefix(labels.Text(int(i)), "'")
-	}
 	c.Renumber(func(i int32) int32 {
-		state, fault := naming.ParseState(unmarked(&log.States, i))
-		note("state", unmarked(&log.States, i), fault)
+		state, fault := naming.ParseState(estimate.Unmarked(&log.States, int(i)))
+		note("state", estimate.Unmarked(&log.States, int(i)), fault)
 		o.States = append(o.States, state)
 		return int32(len(o.States) - 1)
 	}, func(i int32) int32 {
-		action, fault := naming.ParseAction(unmarked(&log.Actions, i))
-		note("action", unmarked(&log.Actions, i), fault)
+		action, fault := naming.ParseAction(estimate.Unmarked(&log.Actions, int(i)))
+		note("action", estimate.Unmarked(&log.Actions, int(i)), fault)
 		o.Actions = append(o.Actions, action)
 		return int32(len(o.Actions) - 1)
 	})

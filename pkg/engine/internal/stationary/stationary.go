@@ -68,10 +68,15 @@ func Values(ctx context.Context, m *mdp.Tabular, s *infer.Settings, warm []float
 
 // Evaluate finds the expected return of policy, which gives each pair of m.Base a probability.
 func Evaluate(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy []float64) (*Answer, error) {
+	return EvaluateFrom(ctx, m, s, policy, nil)
+}
+
+// EvaluateFrom is Evaluate with warm as for Solve.
+func EvaluateFrom(ctx context.Context, m *mdp.Tabular, s *infer.Settings, policy, warm []float64) (*Answer, error) {
 	work, chain := meter.New(ctx), source{Tabular: m}
 	work.Run(func() { chain = follow(work, m, policy, s.Discount) })
 	j := newJob(work, chain, s, bellman.Rule{Discount: s.Discount})
-	if err := j.complete(nil); err != nil {
+	if err := j.complete(warm); err != nil {
 		return nil, err
 	}
 	return j.evaluation(), nil

@@ -31,7 +31,11 @@ func evaluateStationary(ctx context.Context, m *mdp.Tabular, s *infer.Settings, 
 	if err != nil {
 		return nil, err
 	}
-	answer, err := stationary.Evaluate(ctx, m, s, given)
+	var warm []float64
+	if earlier := unwrap(s.WarmStart); earlier != nil && s.Discount < 1 {
+		warm, _ = earlier.values.at(0)
+	}
+	answer, err := stationary.EvaluateFrom(ctx, m, s, given, warm)
 	if err != nil {
 		return nil, err
 	}

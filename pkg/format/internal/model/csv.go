@@ -196,8 +196,7 @@ func (l *csvLayout) flag(cell []byte) (bool, error) {
 }
 
 func (l *csvLayout) step(cell []byte) (int32, error) {
-	switch string(cell) {
-	case "", "NA", "NaN", "nan", "<NA>":
+	if len(cell) == 0 || isGap(string(cell)) {
 		return mdp.EveryStep, nil
 	}
 	x, err := l.Parse(cell)
