@@ -193,7 +193,7 @@ func TestALogTellsAnUnluckyPairFromADeadlyOne(t *testing.T) {
 	}
 }
 
-func TestTheSmallestLogsAreSolved(t *testing.T) {
+func TestTheSmallestLogsAreSolvedAndEvaluated(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 150 {
 		steps := make([]mdp.Step, 1+rng.IntN(8))
@@ -202,13 +202,40 @@ func TestTheSmallestLogsAreSolved(t *testing.T) {
 			steps[i].Done = rng.IntN(4) == 0
 		}
 		r := []infer.Request{{Discount: new(0.9)}, {}, {Horizon: new(3)}, {Horizon: new(0)}, {Criterion: infer.Average}}[rng.IntN(5)]
-		sol, err := engine.Solve(t.Context(), logOf(t, 4, 2, mdp.LogForm{Next: true}, steps...), r)
-		if err != nil {
-			t.Fatalf("%v under %+v: %v", steps, r, err)
+		given := r
+		given.Task, given.Policy = infer.Evaluate, &infer.Policy{Actions: []int32{rng.Int32N(2), rng.Int32N(2), rng.Int32N(2), 0}}
+		for _, r := range []infer.Request{r, given} {
+			sol, err := engine.Run(t.Context(), logOf(t, 4, 2, mdp.LogForm{Next: true}, steps...), r)
+			if err != nil {
+				t.Fatalf("%v under %+v: %v", steps, r, err)
+			}
+			got := sol.Result()
+			if ends := got.ExpectedReturnInterval; got.ExpectedReturn == nil && got.Detail == "" || got.ExpectedReturn != nil && !(ends[0] <= *got.ExpectedReturn && *got.ExpectedReturn <= ends[1]) {
+				t.Errorf("%v under %+v: %+v", steps, r, got)
+			}
 		}
-		got := sol.Result()
-		if ends := got.ExpectedReturnInterval; got.ExpectedReturn == nil && got.Detail == "" || got.ExpectedReturn != nil && !(ends[0] <= *got.ExpectedReturn && *got.ExpectedReturn <= ends[1]) {
-			t.Errorf("%v under %+v: %+v", steps, r, got)
+	}
+}
+
+// Every action is worth 0, so all that a policy seems to earn is luck.
+func TestAJobIsHeldOutOnItsOwnRowsInAnyOrder(t *testing.T) {
+	rng, steps := rand.New(rand.NewPCG(1, 2)), make([]mdp.Step, 3000)
+	for i := range steps {
+		steps[i] = seen(1, rng.Int32N(60), rng.Int32N(4), rng.Int32N(60), rng.NormFloat64())
+		steps[i].Values = append(steps[i].Values, float64(steps[i].Action))
+	}
+	form := mdp.LogForm{Next: true, Features: []string{"spend"}}
+	first := logOf(t, 60, 4, form, steps...)
+	slices.Reverse(steps)
+	again := logOf(t, 60, 4, form, steps[1:]...)
+	for name, r := range map[string]infer.Request{
+		"budget": {Discount: new(0.9), Options: infer.Options{Constraints: map[string]infer.Constraint{"spend": {Max: new(8.0)}}}},
+		"maxent": {Discount: new(0.9), Inference: infer.MaxEnt, Temperature: new(0.01)},
+		"finite": {Horizon: new(6)}, "average": {Criterion: infer.Average},
+	} {
+		got := run(t, again, infer.Request{Task: infer.Evaluate, Options: infer.Options{Policy: &infer.Policy{Solution: run(t, first, r)}, Confidence: 0.99}}).Result()
+		if ends := got.ExpectedReturnInterval; ends[0] > 0 || ends[1] < 0 || !strings.Contains(got.Detail, "held-out") {
+			t.Errorf("%s: %v, since %s", name, ends, got.Detail)
 		}
 	}
 }

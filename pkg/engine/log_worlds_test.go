@@ -26,7 +26,7 @@ var (
 // logVerdict holds means over trials. A score is the share of the way from the habit's return to the optimum.
 type logVerdict struct{ score, counted, pruned, bias, squares, covered, width, low float64 }
 
-func (w *world) log(t *testing.T, steps []mdp.Step) *mdp.Tabular {
+func (w *world) log(steps []mdp.Step) *mdp.Tabular {
 	return built(mdp.FromSteps(mdp.Tabular{States: mdp.Labels{Count: len(w.r)}, Actions: mdp.Labels{Count: len(w.r[0])}, Initial: slices.Clone(w.start)},
 		mdp.LogForm{Episode: true, Next: true}, steps))
 }
@@ -48,7 +48,7 @@ func judgeLogs(t *testing.T, family func(*rand.Rand) *world, episodes, trials in
 		rng := rand.New(rand.NewPCG(uint64(trial), uint64(episodes)))
 		w := family(rng)
 		steps := w.record(rng, episodes)
-		sol := run(t, w.log(t, steps), infer.Request{Discount: &w.discount})
+		sol := run(t, w.log(steps), infer.Request{Discount: &w.discount})
 		policy := w.policy(t, sol)
 		r, earned, top, floor := sol.Result(), w.earns(policy), w.earns(w.best(nil)), w.earns(w.habit)
 		v.score += share * (earned - floor) / (top - floor)
@@ -106,9 +106,9 @@ func TestAnEvaluationOnALogKeepsItsPromiseWhereverThePolicyCameFrom(t *testing.T
 			rng := rand.New(rand.NewPCG(uint64(trial), uint64(k)))
 			w := worlds[name](rng)
 			steps, problem := w.record(rng, episodes), infer.Request{Discount: &w.discount}
-			log, again := w.log(t, steps), slices.Clone(steps[:len(steps)-1])
+			log, again := w.log(steps), slices.Clone(steps[:len(steps)-1])
 			slices.SortStableFunc(again, func(a, b mdp.Step) int { return int(b.Episode - a.Episode) })
-			job, greedy, mixed := run(t, w.log(t, again), problem), w.usualRule(steps, 1), zeros(len(w.r), len(w.r[0]))
+			job, greedy, mixed := run(t, w.log(again), problem), w.usualRule(steps, 1), zeros(len(w.r), len(w.r[0]))
 			for s, row := range mixed {
 				floats.Scale(0.5, floats.AddTo(row, greedy[s], w.habit[s]))
 			}

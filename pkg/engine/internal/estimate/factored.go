@@ -82,7 +82,9 @@ func (l *lifted) Act(ctx context.Context, query infer.Query) ([]mdp.Action, erro
 	}
 	actions, err := l.Solution.Act(ctx, own)
 	for i, a := range actions {
-		actions[i] = l.actions[a[0]]
+		if a != nil {
+			actions[i] = l.actions[a[0]]
+		}
 	}
 	return actions, err
 }

@@ -31,7 +31,8 @@ func (e *evidence) evaluate(ctx context.Context, log *mdp.Tabular, s *infer.Sett
 		held = trials[0]
 	} else if !s.Policy.Random && given.finite() {
 		held, err = e.suspect(ctx, log, s, inner, given)
-		if _, noLearner := errors.AsType[*unfinished](err); err != nil && !noLearner {
+		_, gaveNone := errors.AsType[*unfinished](err) // a log may value a policy, and yet teach none
+		if _, refused := errors.AsType[*mdp.InputError](err); err != nil && !gaveNone && !refused {
 			return nil, err
 		}
 	}

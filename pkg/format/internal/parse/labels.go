@@ -100,11 +100,12 @@ func SetOf(labels *mdp.Labels, noun string) Set { return Set{labels, noun} }
 // Read reads a member, by name or by number.
 func (s Set) Read(j *text.JSON) int {
 	var l Label
-	if s.Reals != nil && j.Peek() != '"' {
+	switch {
+	case s.Reals != nil && j.Peek() != '"':
 		l = Label{Name: string(text.AppendDecimal(nil, Entry(nil)(j))), Named: true}
-	} else if j.Peek() == '{' && len(s.Names) > 0 && strings.Contains(s.Names[0], "=") {
+	case j.Peek() == '{' && len(s.Names) > 0 && strings.Contains(s.Names[0], "="):
 		l = readParts(j)
-	} else {
+	default:
 		l = ReadLabel(j)
 	}
 	i, err := s.Find(l)
