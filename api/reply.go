@@ -28,7 +28,7 @@ func decode[Body any](text []byte, example string) (body Body, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err = decoder.Decode(&body); err == nil && json.Valid(text) {
-		return body, nil
+		return body, checkRepeats(text)
 	}
 	cause := ""
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
@@ -37,6 +37,20 @@ func decode[Body any](text []byte, example string) (body Body, err error) {
 		cause = fmt.Sprintf("%.80s: unknown field; ", strings.Trim(field, `"`))
 	}
 	return body, mdp.Invalidf("%sthe body must be like %s", cause, example)
+}
+
+// checkRepeats refuses a field that a valid object has twice. Package json would keep the last, and ignores case.
+func checkRepeats(object []byte) error {
+	decoder, seen := json.NewDecoder(bytes.NewReader(object)), map[string]bool{}
+	for _, _ = decoder.Token(); decoder.More(); _ = decoder.Decode(new(json.RawMessage)) {
+		name, _ := decoder.Token()
+		field := strings.ToLower(fmt.Sprint(name))
+		if seen[field] {
+			return mdp.Invalidf("%s: the field is given twice", field)
+		}
+		seen[field] = true
+	}
+	return nil
 }
 
 // deleted answers a deletion, unless that ended with an error.

@@ -281,6 +281,7 @@ func TestPruningSparesWhatNamesNeed(t *testing.T) {
 			t.Errorf("the storage is %+v", held)
 		}
 
+		s.call("POST /v1/storage/prune", `{"dry_run": true, "what": "all", "label": [], "older_than": "0s", "dry_run": false}`).want(400)
 		s.prune(`"what": "all", "older_than": "0.5d"`, 0, 0, 0)
 		s.prune(`"what": "all", "older_than": "0s", "status": "failed"`, 0, 0, 0)
 		if freed := s.prune(`"what": "all", "older_than": "0s", "label": ["trial"]`, 1, 1, 0).Bytes; freed < 30000*38 {
