@@ -63,7 +63,7 @@ def test_a_large_fleet_is_priced_and_keeps_its_limit_in_a_file(client: inferplan
         ({"most": 1}, "give a dict such as"),
         ({"at_most": lambda age0: age0}, "subtract one that varies"),
         ({"at_least": 1}, "between 0 and 0.4"),
-        ({"at_most": 1, "terms": [lambda fix0: 1 / fix0]}, r"terms\[0\]: at fix0 = 0 it is \+Inf"),
+        ({"at_most": 1, "terms": [lambda fix0: 1 / fix0]}, r"terms\[0\]: at fix0 = false it is \+Inf"),
     ],
 )
 def test_a_faulty_limit_is_named(client: inferplan.Client, limit: dict[str, Any], words: str) -> None:
