@@ -50,6 +50,7 @@ func Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	go prepareHeap()
 	e := &engine{routes: server.Handler(), listener: newListener(), holdings: newHoldings(server.Handler(), server.Store())}
 	front := &http.Server{Handler: e, ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 		return api.WithLentMemory(context.WithValue(ctx, connectionKey{}, c), c.(*connection).memory)

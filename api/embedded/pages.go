@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/pkg/store"
 )
 
@@ -38,6 +39,13 @@ func newPages(st *store.Store) *pages {
 	p := &pages{store: st, percent: gauge("/gc/gogc:percent")}
 	p.review, p.giveBack = time.AfterFunc(time.Hour, p.collectIfWorthIt), time.AfterFunc(time.Hour, p.free)
 	return p
+}
+
+// prepareHeap puts the part of the heap that fills before the first collection on huge pages, by asking for them
+// and freeing the array untouched. The first solves would otherwise take a fault for each 4 KB that they allocate.
+func prepareHeap() {
+	huge.Make[byte](24 << 20)
+	runtime.GC()
 }
 
 // deleted is told the bytes that were stored before a deletion.
