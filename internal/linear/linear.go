@@ -36,9 +36,7 @@ type Solver struct {
 	Room  int64 // the bytes that factors may take
 	// Patience, unless 0, is the work after which an iterative solve gives up.
 	Patience int64
-	// SameEdges says that the systems of a series differ only in their weights, so that one order serves them all.
-	SameEdges bool
-	Method    Method
+	Method   Method
 	// Planning is the part of the meter's work that went on choosing a method and an order.
 	Planning int64
 
@@ -61,7 +59,7 @@ func (s *Solver) Begin(pattern digraph.Graph, wide bool) {
 
 // Load makes a the system to solve. It must not change until the next Load.
 func (s *Solver) Load(a *Matrix) {
-	s.a, s.rows.ordered = a, s.rows.ordered && s.SameEdges
+	s.a = a
 	switch {
 	case (s.Method == Rows || s.Method == Multifrontal && !s.tree.lasting) && s.rows.factor(s.Meter, a):
 		s.Method = Rows

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -99,11 +100,31 @@ func TestEveryMethodAgreesWithDenseLU(t *testing.T) {
 	}
 }
 
-// The sizes cover every remainder of the kernel's blocks, and work for several cores.
+func TestRestartsDoNotFillInHoweverStatesAreNumbered(t *testing.T) {
+	const n, leak = 4000, 0.01
+	for seed := range uint64(8) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		number := rng.Perm(n)
+		a := chain(rng, n, leak, func(i int) []int {
+			age := slices.Index(number, i)
+			if age > n/2 {
+				age = 0
+			}
+			next := slices.Clone(number[age+1 : age+5])
+			slices.Sort(next)
+			return next
+		})
+		s, x := loaded(t.Context(), a, Rows), make([]float64, n)
+		if s.Solve(a.Leak, x, 0); s.Method != Rows || !floats.EqualApprox(x, slices.Repeat([]float64{1}, n), 1e-12) {
+			t.Errorf("seed %d: method %v gives %v for 1", seed, s.Method, x[0])
+		}
+	}
+}
+
 func TestASeriesOnTheSameEdgesAgreesWithDenseLU(t *testing.T) {
 	const n = 60
 	rng := rand.New(rand.NewPCG(1, 2))
-	s := &Solver{Meter: meter.New(t.Context()), Room: 1 << 40, SameEdges: true}
+	s := &Solver{Meter: meter.New(t.Context()), Room: 1 << 40}
 	s.Begin(digraph.Graph{}, false)
 	for round := range 6 {
 		a := chain(rng, n, 0.01, func(i int) []int { return []int{i + 1, i + 2, i + 2, i / 20 * 20} }) // three blocks
@@ -122,6 +143,7 @@ func TestASeriesOnTheSameEdgesAgreesWithDenseLU(t *testing.T) {
 	}
 }
 
+// The sizes cover every remainder of the kernel's blocks, and work for several cores.
 func TestEliminationKeepsASlowLeak(t *testing.T) {
 	const leak = 1e-40
 	rng := rand.New(rand.NewPCG(3, 4))

@@ -1,6 +1,8 @@
 package linear
 
 import (
+	"slices"
+
 	"github.com/inferplan/inferplan/internal/digraph"
 	"github.com/inferplan/inferplan/internal/huge"
 	"github.com/inferplan/inferplan/internal/meter"
@@ -12,11 +14,12 @@ import (
 type rowFactors struct {
 	search       digraph.Search
 	blocks       digraph.Graph
+	edges        digraph.Graph // of the last system. One with the same edges keeps its order
 	rank         []int32
 	lower, upper Matrix // the Leak of lower is the scale, and that of upper the share that leaves the block
 	work         int    // multiplications
 	reusable     bool   // the order may serve the next system
-	ordered      bool   // the order is this system's own
+	ordered      bool   // there is an order for those edges
 	complete     bool   // the factors have a place for every entry that other weights on these edges could give
 	dropped      bool   // an entry was 0, and so got no place
 
@@ -31,6 +34,9 @@ const rowFill, rowCredit = 6, 1 << 12
 
 // factor gives up, and returns false, once the factors fill in.
 func (f *rowFactors) factor(m *meter.Meter, a *Matrix) bool {
+	if f.ordered = f.ordered && slices.Equal(f.edges.Start, a.Start) && slices.Equal(f.edges.To, a.To); !f.ordered {
+		f.edges = digraph.Graph{Start: append(f.edges.Start[:0], a.Start...), To: append(f.edges.To[:0], a.To...)}
+	}
 	if f.ordered && f.complete {
 		f.refill(m, a)
 		return true
@@ -38,23 +44,55 @@ func (f *rowFactors) factor(m *meter.Meter, a *Matrix) bool {
 		return f.fill(m, a, rowFill)
 	}
 	// One block may be eliminated in any order, and that of a like system has most often filled in as little.
-	if f.reusable = f.reusable && f.fill(m, a, 1); f.reusable {
+	if f.ordered, f.reusable = true, f.reusable && f.fill(m, a, 1); f.reusable {
 		return true
 	}
 	n := a.Len()
-	f.blocks, f.ordered = f.search.Components(m, a.Graph), true
 	f.rank, f.row, f.y = huge.Resize(f.rank, n), huge.Resize(f.row, n), huge.Resize(f.y, n)
-	for k, i := range f.blocks.To {
-		f.rank[i] = int32(k)
-	}
-	ok := f.fill(m, a, rowFill)
+	f.blocks = f.search.Components(m, a.Graph)
+	ok := f.fill(m, a, rowFill) || f.putHubsLast(m, a) && f.fill(m, a, rowFill)
 	f.reusable = ok && f.blocks.Len() == 1 && f.work <= len(a.To)
 	return ok
+}
+
+// putHubsLast reorders each block so that the states that a great many lead to, as to a restart, come after the rest,
+// and the rest go as if nothing led to those. It reports whether there are any.
+func (f *rowFactors) putHubsLast(m *meter.Meter, a *Matrix) bool {
+	const hub = 64 // times the mean
+	inbound, many := f.rank, int32(hub*(1+len(a.To)/max(1, a.Len())))
+	clear(inbound)
+	for _, j := range a.To {
+		inbound[j]++
+	}
+	if slices.Max(inbound) <= many {
+		return false
+	}
+	rest := digraph.Graph{Start: make([]int32, a.Len()+1), To: make([]int32, 0, len(a.To))}
+	for i := range int32(a.Len()) {
+		for _, j := range a.From(i) {
+			if inbound[j] <= many {
+				rest.To = append(rest.To, j)
+			}
+		}
+		rest.Start[i+1] = int32(len(rest.To))
+	}
+	order, next := new(digraph.Search).Components(m, rest).To, slices.Clone(f.blocks.Start)
+	for _, hubs := range []bool{false, true} {
+		for _, i := range order {
+			if c := f.search.Component(i); inbound[i] > many == hubs {
+				f.blocks.To[next[c]], next[c] = i, next[c]+1
+			}
+		}
+	}
+	return true
 }
 
 // fill eliminates in the present order, unless that takes more than most multiplications for each entry.
 func (f *rowFactors) fill(m *meter.Meter, a *Matrix, most int) bool {
 	n := a.Len()
+	for k, i := range f.blocks.To {
+		f.rank[i] = int32(k)
+	}
 	f.work, f.complete, f.dropped = 0, false, false
 	f.lower.Reset(n, len(a.To))
 	f.upper.Reset(n, n)

@@ -64,7 +64,7 @@ func newChain(work *meter.Meter, m *mdp.Tabular, s *infer.Settings) *chain {
 		a.EndRow(1)
 	}
 	a.Weight, a.Closed, c.sweeping = huge.Make[float64](len(a.To)), c.closed, len(a.To) >= leastSwept
-	c.solver = linear.Solver{Meter: work, SameEdges: true, Room: stationary.RoomForFactors(m, s)}
+	c.solver = linear.Solver{Meter: work, Room: stationary.RoomForFactors(m, s)}
 	c.solver.Begin(a.Graph, false)
 	return c
 }

@@ -95,12 +95,12 @@ func (t *topological) solveInWaves() {
 				together = append(together, c)
 			}
 		}
-		together = slices.DeleteFunc(together, func(c int32) bool {
+		for _, c := range together {
 			if t.isLarge(c) {
 				t.solveAlone(c)
 			}
-			return t.isLarge(c)
-		})
+		}
+		together = slices.DeleteFunc(together, t.isLarge)
 		t.each(len(together), func(s solver, i int) { t.solveOne(s, together[i]) })
 	}
 }
@@ -182,8 +182,8 @@ func (t *topological) solveOne(s solver, c int32) {
 	}
 	switch {
 	case sweeping && order != nil && s.sweepStates(whole, t.solution, order, states[len(states)-1], a):
-	case len(states) == int(whole.states) && len(states) > cached && s.rule.Neutral() && s.rule.Discount < 1 && !sweeping:
-		a.publish = t.aim.publish // there is nothing to leave out, so no copy is needed
+	case len(states) == int(whole.states) && len(states) > cached && s.rule.Neutral() && s.rule.Discount < 1 && !sweeping && whole.isWellNumbered():
+		a.publish = t.aim.publish // there is nothing to leave out or to reorder, so no copy is needed
 		sol := s.solveProper(whole, a)
 		copy(t.values, sol.values)
 		copy(t.choice, sol.choice)

@@ -3,6 +3,7 @@ package stationary
 import (
 	"math"
 
+	"github.com/inferplan/inferplan/internal/linear"
 	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 )
 
@@ -32,8 +33,8 @@ func (it *iteration) lookAhead(gain float64, sweeps int) {
 		hopeless := gain - bellman.RangeOf(it.improver.correction).Span()
 		if it.sweep(gain, hopeless, sweep%2 == 1) {
 			idle, it.improver.stale = 0, true
-		} else {
-			idle++
+		} else if idle++; sweep == 0 && it.improver.linear.Method != linear.Krylov {
+			return // the step was exact, so no other order will find more
 		}
 	}
 }

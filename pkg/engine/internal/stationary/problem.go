@@ -86,6 +86,23 @@ func (p *problem) prefetch(states []int32, values []value) {
 	runtime.KeepAlive(sum)
 }
 
+// isWellNumbered reports whether most moves lead to a state with a nearby number, so that a pass reads memory in turn.
+func (p *problem) isWellNumbered() bool {
+	const samples, near = 64, 16 // a part of the states
+	balance := 0
+	for i := range int64(samples) {
+		s := int32(i * int64(p.states) / samples)
+		for _, to := range p.reach(s) {
+			if max(to-s, s-to) > p.states/near {
+				balance--
+			} else if to != s {
+				balance++
+			}
+		}
+	}
+	return balance >= 0
+}
+
 // ending returns the chance that a pair ends the problem.
 func (p *problem) ending(pair int32) (chance float64) {
 	next, prob := p.outcomes(pair)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/inferplan/inferplan/pkg/engine/infer"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -110,6 +111,27 @@ func TestASlightProfitOrLossIsNotTakenForRounding(t *testing.T) {
 				t.Errorf("gave up on %d models", unfinished)
 			}
 		})
+	}
+}
+
+func TestTheNoiseOnTheWayToALoopDoesNotHideItsLoss(t *testing.T) {
+	far, back, there := single(-30000.3), single(20000.7), single(0.3)
+	for _, loss := range []float64{1e-3, 1e-4} {
+		m := listed(t, move{0, 0, 1, 1, far}, move{1, 0, 2, 1, there}, move{2, 0, 1, 1, single(-there - loss)}, move{2, 1, 0, 1, back})
+		if got := solve(t, m, planning(1), nil); got.V[1] != -infinity {
+			t.Errorf("a loop that loses %v is worth %v", loss, got.V[1])
+		}
+	}
+}
+
+func TestAPriorBarsAnActionInAGamble(t *testing.T) {
+	m := listed(t, move{0, 0, 1, 0.5, 0}, move{0, 0, 2, 0.5, 0}, move{1, 0, 1, 1, 1}, move{2, 0, 2, 1, -2}, move{2, 1, 2, 1, -0.5})
+	for weight, want := range []float64{-infinity, infinity} {
+		s := kind(infer.MaxEnt, 1, 1)
+		s.ActionPrior = []float64{1, float64(weight)}
+		if got := solve(t, m, s, nil).V[0]; got != want {
+			t.Errorf("with a weight of %d on the slower loss, the value is %v, want %v", weight, got, want)
+		}
 	}
 }
 

@@ -88,12 +88,12 @@ func significantBits(x float64) int { return 53 - min(bits.TrailingZeros64(math.
 // dropResidues sets to 0 the rewards in loops that are only what rounding left of a difference, as P Φ - Φ leaves where
 // Φ is flat. Such a one is far below the other rewards and anything that people write, and has next to no digits.
 func (s solver) dropResidues(p *problem) {
-	const belowOthers, belowWritten, mostBits = 0x1p-44, 0x1p-24, 4
-	least := max(belowOthers*s.shaping.size, min(mostGrains*s.shaping.grain, fiveDigits*s.shaping.size))
-	if s.shaping.narrowing == 0 {
-		least = min(least, belowWritten)
+	const belowOthers, mostBits = 0x1p-44, 4
+	belowWritten := 0x1p-24
+	if s.shaping.narrowing > 0 {
+		belowWritten = 0x1p-16
 	}
-	least = min(least, fiveDigits)
+	least := min(belowWritten, max(belowOthers*s.shaping.size, min(mostGrains*s.shaping.grain, fiveDigits*s.shaping.size)))
 	isResidue := func(reward float64) bool {
 		return reward != 0 && math.Abs(reward) <= least && significantBits(reward) <= mostBits
 	}

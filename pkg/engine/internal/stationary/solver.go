@@ -53,7 +53,7 @@ type aim struct {
 	merged    int           // how many times over the problem is a relaxation by merging
 }
 
-// method is a bit for each of methodNames.
+// method is a bit for each of methodNames. The linear ones are in the order of linear.Method.
 type method uint32
 
 const (
@@ -85,6 +85,14 @@ func (r *record) count(rounds int) {
 	for most := r.rounds.Load(); int64(rounds) > most && !r.rounds.CompareAndSwap(most, int64(rounds)); {
 		most = r.rounds.Load()
 	}
+}
+
+// adopt takes in the record of an attempt.
+func (r *record) adopt(attempt *record) {
+	r.use(method(attempt.methods.Load()))
+	r.count(int(attempt.rounds.Load()))
+	r.coarse.CompareAndSwap(false, attempt.coarse.Load())
+	r.unsettled.CompareAndSwap(false, attempt.unsettled.Load())
 }
 
 // team solves independent sub-problems on all cores.
@@ -120,11 +128,3 @@ func (t *team) each(n int, solve func(s solver, part int)) {
 }
 
 func magnitude(x []float64) float64 { return bellman.RangeOf(x).Magnitude() }
-
-// adopt takes in the record of an attempt.
-func (r *record) adopt(attempt *record) {
-	r.use(method(attempt.methods.Load()))
-	r.count(int(attempt.rounds.Load()))
-	r.coarse.CompareAndSwap(false, attempt.coarse.Load())
-	r.unsettled.CompareAndSwap(false, attempt.unsettled.Load())
-}

@@ -17,6 +17,10 @@
 // Under the average criterion (average.go), gain.go solves each end component, multichain.go chooses among them, and
 // bias.go finds the best way there. chain.go, earnings.go and occupancy.go follow a given policy. topology.go and
 // pruner.go search the graph.
+//
+// A loop is an end component: a set of states in which a policy can stay for ever, and go from anywhere to anywhere. A
+// chain is a problem with one pair to a state. A rule is soft if it takes a soft maximum over actions, and curved if its
+// backup is not linear for a fixed choice. Doubt is the error that a reward came with, and noise that of our own sums.
 package stationary
 
 import (
