@@ -49,8 +49,11 @@ func (j *job) solvePosed(s solver, p *problem, warm []float64) {
 
 // finerTolerance returns the default tolerance at the objective, which no component could know, if the values need it.
 func (j *job) finerTolerance(values []value) (finer precision, needed bool) {
+	if !j.coarse.Load() || j.unsettled.Load() {
+		return finer, false
+	}
 	total, least := j.publish(values), 0.0
-	if !j.coarse.Load() || j.unsettled.Load() || j.settings.ToleranceAt(total.estimate) == j.settings.ToleranceAt(1) {
+	if j.settings.ToleranceAt(total.estimate) == j.settings.ToleranceAt(1) {
 		return finer, false
 	}
 	if finite(total.estimate) {
