@@ -45,6 +45,7 @@ func TestABudgetOnAFactoredModel(t *testing.T) {
 			t.Errorf("%s: %+v", line, r)
 		}
 	}
+	s.want("evaluate fleet.rddl --features up --policy fleet.inferplan", 0, "without some of these features", "±")
 	s.want("solve fleet.rddl --save plain.inferplan", 0)
 	if r := s.job("evaluate fleet.rddl --features fix --policy plain.inferplan").Result; !r.Exact || r.Totals["fix"] <= 0.5 {
 		t.Errorf("with a feature that the solve lacked: %+v", r)

@@ -13,7 +13,8 @@ import (
 func evaluate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.Solution, error) {
 	ctx, cancel := withTimeLimit(ctx, s)
 	defer cancel()
-	if source, on := listablePolicy(m, s); on != nil {
+	source, on := listablePolicy(m, s)
+	if on != nil {
 		share := 1.0
 		if mayEstimate(s) {
 			share = evaluateShare
@@ -34,8 +35,8 @@ func evaluate(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.So
 	if err == nil {
 		r := simulated.Result()
 		r.Value = r.ExpectedReturn
-		if source := ownSolution(s.Policy.Solution); source != nil && source.exact != nil && r.Detail == "" && !sameProcess(source.model, m) {
-			r.Detail = "the return is simulated, since the policy was solved on another model"
+		if own := ownSolution(s.Policy.Solution); on == nil && own != nil && own.result.Exact && !spread(m) {
+			r.Note("the return is simulated, since the policy was solved on another model, or without some of these features")
 		}
 	}
 	return simulated, err
