@@ -1107,7 +1107,7 @@ components:
         unidentified: {description: "`fit`: features whose weights the choices cannot tell. `weights` leaves them out.", type: array, items: {type: string}}
         separated: {description: "`fit`: features whose weights the likelihood drives without limit. `weights` leaves them out.", type: array, items: {type: string}}
         weights: {description: "By feature: the weights that the reward was made with.", allOf: [{$ref: "#/components/schemas/ByFeature"}]}
-        totals: {description: "`solve` and `evaluate`: each feature's expected total under the policy.", allOf: [{$ref: "#/components/schemas/ByFeature"}]}
+        totals: {description: "`solve` and `evaluate`: each feature's expected total under the policy; an estimate where `expected_return` is.", allOf: [{$ref: "#/components/schemas/ByFeature"}]}
         prices: {description: "For each constraint: the rate at which `value` rises with its bound; 0 where that is slack.", allOf: [{$ref: "#/components/schemas/ByFeature"}]}
         draws: {description: "The policy meets its constraints only by drawing its actions, so `act` draws by default.", type: boolean}
         stop: {$ref: "#/components/schemas/Stop"}

@@ -110,7 +110,7 @@ def peers(m: Model, w: Workload) -> dict[str, Solver]:
         return {"NumPy": partial(soft_numpy, m, w)}
     steps = [DiscreteDP(step.R, step.P, 0.5, step.state, step.action) for step in m.by_step or [m]]
     methods = ("",) if w.horizon else w.methods
-    return {f"QuantEcon {method}".strip(): partial(quantecon, steps, w, method) for method in methods}
+    return {f"QuantEcon {method.upper()}".strip(): partial(quantecon, steps, w, method) for method in methods}
 
 
 def streaming_seconds(size: int) -> float:

@@ -113,7 +113,7 @@ def fastest_peer(m: Model, job: Job, value: float) -> tuple[float, str]:
     if "discount" in job:
         dp = DiscreteDP(m.R, m.P, job["discount"], m.state, m.action)
         dp.modified_policy_iteration(max_iter=1)  # compiles
-        peers = {"QuantEcon mpi": partial(modified_policy_iteration, dp)} | peers
+        peers = {"QuantEcon MPI": partial(modified_policy_iteration, dp)} | peers
     if m.P.shape[1] > 50_000 and m.P.nnz > 30 * m.P.shape[1]:
         del peers["SciPy PI"]  # one factorisation takes minutes, and cannot be stopped
     fastest = (float(PATIENCE), "none in time")

@@ -636,7 +636,7 @@ type Result struct {
 	// Stderr `simulate`.
 	Stderr *Number `json:"stderr,omitempty,omitzero"`
 
-	// Totals `solve` and `evaluate`: each feature's expected total under the policy.
+	// Totals `solve` and `evaluate`: each feature's expected total under the policy; an estimate where `expected_return` is.
 	Totals ByFeature `json:"totals,omitempty,omitzero"`
 
 	// Types `compare`: each kind's result, and under `optimum` that of planning at λ = 0, the most that can be earned.
