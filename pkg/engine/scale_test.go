@@ -125,3 +125,34 @@ func TestTinyRewardsKeepTheirDigitsUnderAPrior(t *testing.T) {
 		}
 	}
 }
+
+// With discount 1, the goal's own loop would add up the rounding of such a prior for ever.
+func TestARoundedPriorSumsToOne(t *testing.T) {
+	var outcomes []mdp.Outcome
+	for a := range 3 {
+		outcomes = append(outcomes, mdp.Outcome{Action: a, Next: 1, Prob: 1, Reward: float64(1 + a)}, mdp.Outcome{State: 1, Action: a, Next: 1, Prob: 1})
+	}
+	m := build(t, mdp.Tabular{States: mdp.Labels{Count: 2}, Actions: mdp.Labels{Count: 3}, Initial: []float64{1, 0}}, outcomes...)
+	for _, third := range []float64{float64(float32(1.0 / 3)), 0.333333333333, 0.333} {
+		for _, rows := range []int{1, 2} {
+			got := run(t, m, infer.Request{Inference: infer.MaxEnt, Options: infer.Options{ActionPrior: slices.Repeat([]float64{third}, 3*rows)}}).Result()
+			sameDigits(t, fmt.Sprint(third), *got.Value, math.Log((math.E+math.Exp(2)+math.Exp(3))/3), 1e-6)
+		}
+	}
+}
+
+// A walk under the prior is sure to end, and what it loses by that in a step is less than the rounding of its rewards.
+func TestShapingInSinglePrecisionLeavesASoftWalkFinite(t *testing.T) {
+	const side = 12
+	potential := func(s int) float32 { return -100 * float32(math.Hypot(float64(s/side), float64(s%side))) }
+	var outcomes []mdp.Outcome
+	for s := 1; s < side*side; s++ {
+		for a, move := range [][2]int{{0, 1}, {1, 0}, {0, -1}, {-1, 0}} {
+			to := min(max(s/side+move[0], 0), side-1)*side + min(max(s%side+move[1], 0), side-1)
+			outcomes = append(outcomes, mdp.Outcome{State: s, Action: a, Next: to, Prob: 1, Reward: float64(potential(to) - potential(s))})
+		}
+	}
+	m := build(t, mdp.Tabular{States: mdp.Labels{Count: side * side}, Actions: mdp.Labels{Count: 4}, Initial: append(make([]float64, side*side-1), 1)}, outcomes...)
+	got := run(t, m, infer.Request{Inference: infer.MaxEnt, Temperature: new(0.01), Options: infer.Options{ActionPrior: slices.Repeat([]float64{0.25}, 4)}}).Result()
+	sameDigits(t, string(got.Stop), *got.Value, -float64(potential(side*side-1)), 1e-5)
+}

@@ -69,7 +69,23 @@ func (r Request) Resolve(m mdp.Model) (*Settings, error) {
 			return nil, err
 		}
 	}
+	if s.Horizon == Infinite && s.Discount == 1 {
+		s.ActionPrior = rescaled(s.ActionPrior, m)
+	}
 	return s, nil
+}
+
+// rescaled returns a prior in which each row that sums to 1 but for rounding does so exactly. Over an endless episode
+// the least excess or shortfall would add up to an infinite value.
+func rescaled(prior []float64, m mdp.Model) []float64 {
+	prior, width := slices.Clone(prior), len(prior)
+	if m, tabular := m.(*mdp.Tabular); tabular {
+		width = m.Actions.Count
+	}
+	for row := range slices.Chunk(prior, max(1, width)) {
+		_, _ = mdp.Normalise(row) // any other row is left as it is
+	}
+	return prior
 }
 
 // defaultEpisodes is smaller where each decision may have to be planned.

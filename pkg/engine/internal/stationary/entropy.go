@@ -40,14 +40,13 @@ func (s solver) reduceSoftLoops(p *problem) (r *reduction, decided bool) {
 // only if it breaks even, and is then the bias, which is the limit of the discounted values.
 func (s solver) stayingSoftly(loop *problem) (worths []value, decided bool) {
 	n := int(loop.states)
-	gains, loses := false, false
-	for state := range loop.states {
-		lo, hi := loop.pairs(state)
-		step := loop.softStep(s.rule.Temperature, lo, slices.Clone(loop.reward[lo:hi]))
-		gains, loses = gains || step > 0, loses || step < 0
-	}
 	// A soft policy visits every state, so steps that all go one way decide, however rare they are.
+	gains, loses := s.softSteps(loop, loop.reward)
 	if gains && loses {
+		// What the prior loses to the ways out is no rounding, though it may be slighter than that of shaped rewards.
+		if entropy, leak := s.softSteps(loop, make([]float64, len(loop.reward))); leak && !entropy {
+			s.shaping = rewardNoise{}
+		}
 		best := s.bestGain(loop.paying(loop.reward, s.leeway(loop)), func(gain value) bool { return gain.lower() > 0 || gain.upper() < 0 })
 		if gains, loses = best.gain.lower() > 0, best.gain.upper() < 0; !gains && !loses {
 			return best.centred, best.centred != nil
@@ -60,4 +59,14 @@ func (s solver) stayingSoftly(loop *problem) (worths []value, decided bool) {
 		return filled(n, exactly(-infinity)), true
 	}
 	return make([]value, n), true
+}
+
+// softSteps reports whether some state of a loop gains by one step with these rewards, and whether some state loses.
+func (s solver) softSteps(loop *problem, rewards []float64) (gains, loses bool) {
+	for state := range loop.states {
+		lo, hi := loop.pairs(state)
+		step := loop.softStep(s.rule.Temperature, lo, slices.Clone(rewards[lo:hi]))
+		gains, loses = gains || step > 0, loses || step < 0
+	}
+	return gains, loses
 }
