@@ -378,3 +378,23 @@ func TestACancelledGridHasBoundsOrNothing(t *testing.T) {
 		cancel()
 	}
 }
+
+// Each report of progress is held up, as on a machine far slower than the forecast supposes.
+func TestAutoLeavesAPolicyWhenAGridRunsOutOfTime(t *testing.T) {
+	const limit, horizon = 300 * time.Millisecond, 30
+	m, err := mdp.FromEquations(ringOfMachines(4))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for heldAt, wait := range map[int]time.Duration{1: limit * 7 / 10, horizon / 2: limit} {
+		r := infer.Request{Horizon: new(horizon), Options: infer.Options{TimeLimit: limit, Progress: func(p infer.Progress) {
+			if p.Phase == "backward" && p.Iteration == heldAt {
+				time.Sleep(wait)
+			}
+		}}}
+		sol := runTask(t, m, r)
+		if _, err := sol.Act(t.Context(), infer.Query{States: []mdp.State{m.Initial()}, T: new(0)}); err != nil || sol.Result().Exact {
+			t.Errorf("held at sweep %d: %v, with %+v", heldAt, err, sol.Result())
+		}
+	}
+}

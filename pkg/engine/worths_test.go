@@ -37,3 +37,26 @@ func TestWorthsAreTheAllowedEntriesOfQ(t *testing.T) {
 		}
 	}
 }
+
+// Cashing in pays 5 once, where staying pays 2 or 1 at every step.
+func TestAnActionThatGivesUpGainHasNoWorth(t *testing.T) {
+	broke, act := counted("broke", 2), counted("act", 3)
+	grid, err := mdp.FromEquations(mdp.Equations{
+		Variables: []mdp.Equation{{Axis: broke, Next: tabulate(func(at []int) float64 { return indicator(at[0] == 1 || at[1] == 2) }, broke, act), Start: []float64{1, 0}}},
+		Controls:  []mdp.Axis{act},
+		Rewards:   []mdp.Function{tabulate(func(at []int) float64 { return []float64{2, 1, 5}[at[1]] * float64(1-at[0]) }, broke, act)},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	listed := build(t, mdp.Tabular{States: mdp.Labels{Count: 2}, Actions: mdp.Labels{Count: 3}},
+		mdp.Outcome{Prob: 1, Reward: 2}, mdp.Outcome{Action: 1, Prob: 1, Reward: 1}, mdp.Outcome{Action: 2, Next: 1, Prob: 1, Reward: 5},
+		mdp.Outcome{State: 1, Next: 1, Prob: 1})
+	for _, m := range []mdp.Model{grid, listed} {
+		var got []infer.Worth
+		built(runTask(t, m, infer.Request{Criterion: infer.Average}).Act(t.Context(), infer.Query{States: []mdp.State{{0}}, Weighed: func(w []infer.Worth) { got = w }}))
+		if len(got) != 2 || !agree(got[0].Value, 0) || !agree(got[1].Value, -1) {
+			t.Errorf("%T: the worths are %v, want 0 and -1", m, got)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 const (
 	exactShare        = 0.9 // within which method auto must expect to finish an exact solve
 	evaluateShare     = 0.7 // likewise for an exact evaluation
+	gridShare         = 0.6 // within which a grid's sweeps must come far enough to leave a policy
 	boundShare        = 0.15
 	compileShare      = 0.6
 	fleetShare        = 0.9 // within which a fleet must compile, since an index policy at any prices is far better than none

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/grid"
 	"github.com/inferplan/inferplan/pkg/engine/internal/task"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
@@ -37,7 +38,7 @@ func onGrids(general task.On[*mdp.Factored]) task.On[*mdp.Factored] {
 		},
 		Run: func(ctx context.Context, m *mdp.Factored, s *infer.Settings) (infer.Solution, error) {
 			if suits, _ := suitsGrid(m, s); suits {
-				if sol, err := grid.Run(ctx, m, withOwnLimit(s)); err == nil {
+				if sol, err := attemptGrid(ctx, m, withOwnLimit(s)); err == nil {
 					return sol, nil
 				} else if !outgrown(err) || s.Method == infer.Exact || s.UsesFeatures() {
 					return nil, err
@@ -54,8 +55,36 @@ func onGrids(general task.On[*mdp.Factored]) task.On[*mdp.Factored] {
 	}
 }
 
+// attemptGrid is [grid.Run], but under method auto it gives way to an approximation while there is still time for one,
+// unless the sweeps have by then gone far enough to leave a policy.
+func attemptGrid(ctx context.Context, m *mdp.Factored, s *infer.Settings) (*grid.Solution, error) {
+	const roundsWithNoHorizon = 4 // each is a step of policy iteration
+	if s.TimeLimit == 0 || s.Method != infer.Auto || s.Task != infer.Solve || !seeksReturn(s) || s.UsesFeatures() {
+		return grid.Run(ctx, m, s)
+	}
+	attempt, giveWay := context.WithCancel(ctx)
+	defer giveWay()
+	late := time.AfterFunc(time.Duration(gridShare*float64(remaining(ctx))), func() {
+		if approximation(m.Expanded(), s) != nil {
+			giveWay()
+		}
+	})
+	defer late.Stop()
+	own := *s
+	own.Progress = func(p infer.Progress) {
+		if s.Report(p); s.Horizon == infer.Infinite && p.Iteration >= roundsWithNoHorizon || bellman.FarEnough(s.Horizon, p.Iteration) {
+			late.Stop()
+		}
+	}
+	sol, err := grid.Run(attempt, m, &own)
+	if err == nil && sol.Result().CutShort() && attempt.Err() != nil && ctx.Err() == nil {
+		return nil, attempt.Err()
+	}
+	return sol, err
+}
+
 // suitsGrid reports whether package grid should take a job, and its reason if it refuses. The choice rests on sizes
-// alone, so it is the same on a busy machine.
+// alone, so a job's check, its estimate and its run agree.
 func suitsGrid(m *mdp.Factored, s *infer.Settings) (suits bool, why error) {
 	exact := s.Method == infer.Auto || s.Method == infer.Exact
 	if m.Grid == nil || !exact || s.Task == infer.Simulate || s.Task == infer.Evaluate && !grid.Evaluates(s.Policy) {

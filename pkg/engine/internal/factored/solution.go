@@ -11,6 +11,7 @@ import (
 
 	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/internal/factored/exact"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -110,16 +111,15 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 	return actions, nil
 }
 
-// checkPolicy refuses a step for which the solve computed nothing. Method auto keeps unfinished sweeps only where they
-// look far enough ahead to stand for an approximation, and then the earliest serves the steps before it.
+// checkPolicy refuses a step for which the solve computed nothing.
 func (sol *solution) checkPolicy(t int) error {
 	switch s := sol.settings; {
 	case len(s.Constraints) > 0: // a policy that meets them has every step
 		return nil
 	case sol.exact != nil && s.Inference.Traits().OpenLoop: // it plans again, by values that are complete
 		return nil
-	case sol.exact != nil && (s.Method == infer.Exact || !exact.FarEnough(s.Horizon, sol.result.Iterations)):
-		return sol.result.CheckPolicy(t, s.Horizon)
+	case sol.exact != nil:
+		return bellman.CheckSwept(s, sol.result, t)
 	}
 	return sol.result.CheckPolicy(t, infer.Infinite)
 }

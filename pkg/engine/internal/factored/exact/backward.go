@@ -121,7 +121,7 @@ func (sol *Solution) reserveStep(g *graph, l *limits, kept int) error {
 	if horizon == infer.Infinite || cap(sol.choices) >= (kept+1)*words {
 		return nil
 	}
-	steps := min(max(2*kept, deepEnough), horizon)
+	steps := min(max(2*kept, bellman.DeepEnough), horizon)
 	if err := l.admitSteps(g, steps); err != nil {
 		return err
 	}

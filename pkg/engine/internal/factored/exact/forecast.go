@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -38,7 +39,7 @@ type reading struct{ seconds, expanded, pairs, forks float64 }
 
 func newForecast(budget time.Duration, s *infer.Settings) *forecast {
 	const passesWithLogarithms = 3
-	f := &forecast{began: time.Now(), budget: budget.Seconds(), horizon: s.Horizon, sweeps: sweepsWanted(s.Horizon), passes: 1}
+	f := &forecast{began: time.Now(), budget: budget.Seconds(), horizon: s.Horizon, sweeps: bellman.SweepsWanted(s.Horizon), passes: 1}
 	if s.Policy == nil && (s.Lambda != 0 || s.Inference.Traits().Soft) {
 		f.passes = passesWithLogarithms
 	}
@@ -87,18 +88,8 @@ func (f *forecast) admitSweeps(g *graph, began time.Time, made int) error {
 }
 
 // enough reports whether a solve that ended after so many sweeps is worth returning.
-func (f *forecast) enough(made int) bool { return made > 0 && (f == nil || FarEnough(f.horizon, made)) }
-
-// FarEnough reports whether the policy of so many sweeps is worth more than another method's would be.
-func FarEnough(horizon, sweeps int) bool { return 2*sweeps >= sweepsWanted(horizon) }
-
-// sweepsWanted returns how many sweeps a solve should have time for.
-func sweepsWanted(horizon int) int {
-	const withNoHorizon = 50
-	if horizon == infer.Infinite {
-		return withNoHorizon
-	}
-	return min(horizon, deepEnough)
+func (f *forecast) enough(made int) bool {
+	return made > 0 && (f == nil || bellman.FarEnough(f.horizon, made))
 }
 
 // admitBatch checks a batch of states that is slow to expand, and so shows no trend: each batch that is already waiting

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferplan/inferplan/internal/meter"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -37,10 +38,6 @@ func newLimits(ctx context.Context, s *infer.Settings, actions *catalogue) *limi
 	return l
 }
 
-// deepEnough is the look-ahead from which an unfinished exact solve is preferred to an approximate one. It is as
-// far as method search looks.
-const deepEnough = 200
-
 func admitBytes(states, bytes float64, limit int64) error {
 	if bytes <= float64(limit) {
 		return nil
@@ -59,7 +56,7 @@ func (l *limits) stateBytes(steps int) float64 {
 }
 
 // leastSteps is how many steps must fit before the sweeps begin.
-func (l *limits) leastSteps() int { return min(max(1, l.settings.Horizon), deepEnough) }
+func (l *limits) leastSteps() int { return min(max(1, l.settings.Horizon), bellman.DeepEnough) }
 
 // admitSteps checks that the policy of so many steps can be kept.
 func (l *limits) admitSteps(g *graph, steps int) error {

@@ -64,7 +64,9 @@ func (sol *Solution) cutShort(stop infer.Stop) {
 	r := sol.result
 	if r.Stop = stop; r.Iterations == 0 {
 		r.Value, r.Lower, r.Upper = nil, nil, nil
-	} else if sol.settings.Horizon != infer.Infinite {
+	} else if bellman.CheckSwept(sol.settings, r, 0) != nil {
 		r.Detail = fmt.Sprintf("only the last %d steps were solved, so there is no policy for the earlier ones", r.Iterations)
+	} else if sol.settings.Horizon != infer.Infinite {
+		r.Detail = fmt.Sprintf("only the last %d steps were solved, and the first of those stands for the earlier ones", r.Iterations)
 	}
 }

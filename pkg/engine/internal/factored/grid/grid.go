@@ -110,7 +110,7 @@ func (j job) forecast() time.Duration {
 	s := j.settings
 	sweeps, work := float64(usualSweeps), j.sweepWork()
 	if s.Horizon != infer.Infinite {
-		sweeps = min(float64(s.Horizon), 10*usualSweeps)
+		sweeps = min(float64(s.Horizon), bellman.DeepEnough)
 	}
 	if pairs, outcomes := j.flatSize(); !j.sweeps() {
 		work += pairs + outcomes

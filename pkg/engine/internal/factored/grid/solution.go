@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -91,7 +92,7 @@ func (sol *Solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 		return actions, err
 	}
 	t, err := query.Step(sol.settings.Horizon)
-	if err = cmp.Or(err, sol.result.CheckPolicy(t, sol.settings.Horizon)); err != nil {
+	if err = cmp.Or(err, bellman.CheckSwept(sol.settings, sol.result, t)); err != nil {
 		return nil, err
 	}
 	actions := make([]mdp.Action, len(states))

@@ -3,6 +3,7 @@ package grid
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func (sol *Solution) Table(ctx context.Context, name string, part infer.Selectio
 		return table, nil
 	}
 	if name != tableV {
-		if err := sol.result.CheckPolicy(from, sol.settings.Horizon); err != nil {
+		if err := bellman.CheckSwept(sol.settings, sol.result, from); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +141,10 @@ func (sol *Solution) fill(ctx context.Context, name string, data []float64, from
 	case tableQ:
 		err := sol.with(ctx, func(o *operator) error {
 			for t := from; t < to; t++ {
-				data = sol.appendQ(data, o, t)
+				appendQ := sol.qAt(o, t)
+				for s := range o.first {
+					data = appendQ(data, s)
+				}
 			}
 			return nil
 		})
@@ -177,25 +181,27 @@ func (sol *Solution) appendValues(data []float64, t int) []float64 {
 	return data
 }
 
-func (sol *Solution) appendQ(data []float64, o *operator, t int) []float64 {
-	future := o.expect.of(sol.appendValues(nil, t+1), sol.settings.Discount)
-	for s := range o.first {
-		data = sol.appendQAt(data, o, future, s)
+// qAt returns a function that appends a state's row of Q at step t. It holds until o is next used.
+func (sol *Solution) qAt(o *operator, t int) func(data []float64, s int) []float64 {
+	var gains []float64
+	if sol.gain != nil {
+		gains = slices.Clone(o.expect.of(sol.gain, 1))
 	}
-	return data
-}
-
-func (sol *Solution) appendQAt(data []float64, o *operator, future []float64, s int) []float64 {
-	o.work.Spend(o.post.actions)
-	for a := range int32(o.post.actions) {
-		q := o.reward.at(s, a)
-		if allowed(q) {
-			q += future[o.post.at(s, a)]
+	future, forfeits := o.expect.of(sol.appendValues(nil, t+1), sol.settings.Discount), bellman.Forfeits(sol.gain)
+	return func(data []float64, s int) []float64 {
+		o.work.Spend(o.post.actions)
+		for a := range int32(o.post.actions) {
+			q := o.reward.at(s, a)
+			if allowed(q) {
+				q += future[o.post.at(s, a)]
+			}
+			if gains != nil && allowed(q) {
+				if q -= sol.gain[s]; a != sol.choices[0][s] && forfeits(s, gains[o.post.at(s, a)]) {
+					q = math.Inf(-1)
+				}
+			}
+			data = append(data, q)
 		}
-		if sol.gain != nil {
-			q -= sol.gain[s]
-		}
-		data = append(data, q)
+		return data
 	}
-	return data
 }

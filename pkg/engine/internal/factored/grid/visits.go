@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/internal/stationary"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -23,7 +24,7 @@ func (sol *Solution) visits(ctx context.Context, data []float64, from, to int) (
 			return visits, err
 		})
 	}
-	if err := sol.result.CheckPolicy(0, sol.settings.Horizon); err != nil {
+	if err := bellman.CheckSwept(sol.settings, sol.result, 0); err != nil {
 		return nil, err
 	}
 	err := sol.with(ctx, func(o *operator) error {

@@ -10,9 +10,9 @@ import (
 // weigh passes on Q at step t, for states that are given by their position.
 func (sol *Solution) weigh(ctx context.Context, states []mdp.State, t int, weighed func([]infer.Worth)) error {
 	return sol.with(ctx, func(o *operator) error {
-		future := o.expect.of(sol.appendValues(nil, t+1), sol.settings.Discount)
+		appendQ := sol.qAt(o, t)
 		for _, state := range states {
-			weighed(infer.Worths(sol.appendQAt(nil, o, future, int(state[0])), func(a int) mdp.Action { return sol.action(int32(a)) }))
+			weighed(infer.Worths(appendQ(nil, int(state[0])), func(a int) mdp.Action { return sol.action(int32(a)) }))
 		}
 		return nil
 	})
