@@ -1,6 +1,7 @@
 """Models of functions, against plain NumPy."""
 
 import itertools
+import math
 import pickle
 from copy import deepcopy
 from fractions import Fraction
@@ -292,7 +293,7 @@ def test_truths_add_as_pythons_do() -> None:
     assert result.v[0].tolist() == [[90, 0], [201, 111]]
     assert result.value == pytest.approx(0.25 * 90 + 0.75 * 201)
     assert result.act(a=True, b=False, t=0) == 0
-    with pytest.raises(ValueError, match=r"returned the shape \(1,\)"):  # as an index, truths are a mask
+    with pytest.raises(ValueError, match=r"returned the shape \(1,\).* a Boolean index is a mask"):
         inferplan.evaluate(result.model, lambda a: np.array([0, 0])[a], horizon=1)
 
 
@@ -355,6 +356,52 @@ def test_what_python_cannot_work_out_counts_only_where_allowed(reward: Any) -> N
     assert inferplan.solve(inferplan.define(**parts, allowed=lambda n: n > 0), horizon=1).value == reward(1)
     with pytest.raises(inferplan.Error, match="n = 0"):
         inferplan.solve(inferplan.define(**parts), horizon=1)
+
+
+def paid(values: list[Any], reward: Any) -> Any:
+    model = inferplan.define(states={"s": values}, actions={"u": 2}, next={"s": lambda s: s}, reward=reward)
+    return inferplan.solve(model, horizon=1).v[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "cube",
+    [
+        lambda s: np.vectorize(lambda x: x**3 % 1009)(s),
+        lambda s: np.vectorize(lambda x: range(1009)[x**3 % 1009])(s),
+        lambda s: np.frompyfunc(pow, 2, 1)(s, 3),
+        lambda s: np.prod(np.stack([s, s, s]), axis=0),
+        lambda s: np.cumprod(np.stack([s, s, s]), axis=0)[-1],
+        lambda s: np.stack([s * s] * 1010).sum(axis=0) * s,
+        lambda s: np.diag(s) @ (s * s),
+        lambda s: np.dot(np.diag(s), s * s),
+        lambda s: math.prod([s, s, s]),
+    ],
+)
+@pytest.mark.parametrize("values", [[2, 3], [-5, 2**31 - 1], [7, 2**40 + 1]])
+def test_integers_stay_whole_in_numpys_functions(cube: Any, values: list[int]) -> None:
+    assert paid(values, lambda s: cube(s) % 1009) == [s**3 % 1009 for s in values]
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 2**60 + 1], [2**53, 2**53 + 1], [0.5, -(2**53) - 1], [2**70], np.array([2**63])]
+)
+def test_an_integer_that_a_float_would_round_is_refused(values: Any) -> None:
+    with pytest.raises(ValueError, match=r"order: .* integers must be below 2\*\*53"):
+        shop(actions={"order": values})
+
+
+def test_the_largest_integer_is_an_action() -> None:
+    model = inferplan.define(states={"s": 1}, actions={"u": [1, 2**53 - 1]}, next={"s": 0}, reward=lambda u: u > 1)
+    assert repr(inferplan.solve(model, discount=0.5).act(s=0)) == repr(2**53 - 1)
+
+
+def test_a_boolean_index_is_explained() -> None:
+    cost = np.array([5, 9])
+    for reward in (lambda s: cost[s], lambda s, u: np.diag(cost)[s, u]):
+        with pytest.raises((IndexError, ValueError), match=r"reward: .* COST\[1 \* flag\]"):
+            paid([False, True], reward)
+    assert paid([False, True], lambda s: cost[1 * s] + s) == [5, 10]
+    assert paid([False, True], lambda s: np.array([9 if flag else 5 for flag in s])) == [5, 9]
 
 
 def test_fractions_are_not_cut_short() -> None:

@@ -15,6 +15,8 @@ Axes = Mapping[str, NDArray[Any]]
 
 _MOST_CELLS = 2**31 - 1
 _NEEDS_SCALARS = ("truth value of an array", "converted to Python scalars", "a scalar index", "unhashable type")
+_AS_MASK = ("boolean index did not match", "too many indices")
+_USE_NUMBERS = "a Boolean index is a mask, so look up COST[1 * flag]"
 _USE_ARRAYS = (
     "it is called with arrays, so write np.minimum, np.where, & and np.log for min, if, and, math.log, "
     "or wrap it in np.vectorize"
@@ -24,6 +26,8 @@ _USE_ARRAYS = (
 def values_of(name: str, values: Any) -> NDArray[Any]:
     """Returns a variable's values as 64-bit numbers, in which arithmetic does not wrap, or as truths or names."""
     listed = list(range(values) if isinstance(values, int | np.integer) else values)
+    if huge := [value for value in listed if isinstance(value, int | np.integer) and abs(int(value)) >= 2**53]:
+        raise ValueError(f"{name}: {huge[0]} is too large: values are kept as floats, so integers must be below 2**53")
     array = np.array(listed)
     mixed = array.dtype.kind == "U" and not all(isinstance(value, str) for value in listed)
     if isinstance(values, str) or mixed or array.ndim != 1 or not array.size or array.dtype.kind not in "biufU":
@@ -83,6 +87,10 @@ def call(what: str, function: Any, axes: Axes) -> tuple[list[str], Any]:
 
     try:
         result = on(slice(None))
+    except IndexError as fault:
+        if not any(words in str(fault) for words in _AS_MASK):
+            raise
+        raise IndexError(f"{what}: {fault}; {_USE_NUMBERS}") from fault
     except (TypeError, ValueError) as fault:
         if not any(words in str(fault) for words in _NEEDS_SCALARS):
             raise
@@ -102,7 +110,8 @@ def fitted(what: str, result: Any, parents: list[str], axes: Axes) -> NDArray[An
         raise TypeError(f"{what}: it must return numbers or names, not {type(result).__name__} of {array.dtype}")
     stretches = len(shape) > 1 and array.ndim == len(shape)  # along a parameter that it does not use
     if array.ndim and not all(n == m or (n == 1 and stretches) for n, m in itertools.zip_longest(array.shape, shape)):
-        raise ValueError(f"{what}: it returned the shape {array.shape}, but its parameters broadcast to {shape}")
+        hint = f"; {_USE_NUMBERS}" if any(axes[name].dtype == bool for name in parents) else ""
+        raise ValueError(f"{what}: it returned the shape {array.shape}, but its parameters broadcast to {shape}{hint}")
     return np.broadcast_to(array, shape)
 
 

@@ -1,6 +1,8 @@
 """Arrays whose arithmetic is that of Python's own numbers, for the functions that users write."""
 
 import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -16,6 +18,7 @@ _WHOLE = {
     *(*_SHIFTS, *_BITWISE, *_DIVIDING, *_GROWING, np.gcd, np.negative, np.absolute, np.minimum, np.maximum),
     *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
 }
+_SUMS_OF_PRODUCTS = (np.add, np.multiply, np.dot, np.inner, np.tensordot, np.einsum)
 _MOST_BITS = 1 << 14
 
 
@@ -30,9 +33,15 @@ class Numbers(np.ndarray[Any, Any]):
             options["where"] = _plain(options["where"])
         if method == "__call__" and not options:
             return _numbers(_apply(ufunc, operands))
-        return _numbers(getattr(ufunc, method)(*operands, **options))
+        run = getattr(ufunc, method)
+        if ufunc in _SUMS_OF_PRODUCTS and method in ("reduce", "accumulate", "outer"):
+            return _numbers(_without_wrapping(run, operands, options))
+        return _numbers(run(*operands, **options))
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if function in _SUMS_OF_PRODUCTS:
+            plain = {name: _plain(x) for name, x in options.items()}
+            return _numbers(_without_wrapping(function, [_plain(x) for x in arguments], plain))
         return _numbers(super().__array_function__(function, types, arguments, options))
 
     def __array_finalize__(self, source: Any) -> None:
@@ -81,6 +90,8 @@ def machine_numbers(x: Any) -> Any:
 
 
 def _apply(ufunc: np.ufunc, operands: list[Any]) -> Any:
+    if ufunc.types == ["O" * ufunc.nin + "->" + "O" * ufunc.nout]:  # np.vectorize's, which takes Python's own numbers
+        return ufunc(*operands)
     arrays = [np.asanyarray(x) for x in operands]
     if all(x.dtype == bool for x in arrays):  # NumPy would also take np.exp(True) in 16 bits
         if ufunc in _LOGICAL:
@@ -90,7 +101,22 @@ def _apply(ufunc: np.ufunc, operands: list[Any]) -> Any:
         return tuple(_apply(part, operands) for part in _DIVIDING)
     if ufunc in _WHOLE and all(_is_whole(x, with_gaps=ufunc in _BITWISE + _SHIFTS) for x in arrays):
         return _on_integers(ufunc, arrays)
+    if ufunc is np.matmul:
+        return _without_wrapping(ufunc, arrays, {})
     return ufunc(*map(machine_numbers, operands))
+
+
+def _without_wrapping(function: Callable[..., Any], operands: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Takes a sum of products again in Python's integers, if floats show that it may not fit in 64 bits."""
+
+    def on(convert: Callable[[Any], Any]) -> Any:
+        return function(*(convert(x) if isinstance(x, np.ndarray) else x for x in operands), **options)
+
+    result = function(*operands, **options)
+    if np.asarray(result).dtype.kind != "i" or any(options.get(name) is not None for name in ("dtype", "out")):
+        return result
+    fits = np.all(abs(on(partial(np.absolute, dtype=float))) < 2**62)
+    return result if fits else np.asarray(on(partial(np.asarray, dtype=object)), dtype=object)
 
 
 def _is_whole(x: NDArray[Any], *, with_gaps: bool) -> bool:
