@@ -167,4 +167,6 @@ def test_a_policy_crosses_between_a_defined_model_and_its_log() -> None:
     assert low < best.value < high < low + 1.5
     learnt = inferplan.solve(log, discount=0.8)
     assert inferplan.evaluate(best.model, learnt, episodes=3000).expected_return == pytest.approx(best.value, rel=0.05)
-    assert learnt.act({"ordered": 0, "stock": 0}) == learnt.act("ordered=0; stock=0") == str(best.act(stock=0, ordered=0))
+    assert (
+        learnt.act({"ordered": 0, "stock": 0}) == learnt.act("ordered=0; stock=0") == str(best.act(stock=0, ordered=0))
+    )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import TOKEN
+from conftest import ROOT, TOKEN
 from numpy.testing import assert_allclose
 
 import inferplan
@@ -157,3 +158,12 @@ def test_examples(url: str, name: str, says: str) -> None:
     variables = {**os.environ, "INFERPLAN_URL": url, "INFERPLAN_TOKEN": TOKEN, "PYTHONPATH": str(package / "src")}
     script = package / "examples" / f"{name}.py"
     assert says in subprocess.check_output([sys.executable, script], env=variables, text=True)
+
+
+def test_every_field_of_a_result_is_an_attribute() -> None:
+    schema = re.split(r"\n    (?=\w)", (ROOT / "openapi.yaml").read_text("utf-8").split("\n    Result:")[1])[0]
+    fields = re.findall(r"^ {8}(\w+):", schema, re.MULTILINE)
+    result = inferplan.solve(pd.DataFrame(COLUMNS), horizon=3)
+    read = {name: getattr(result, name) for name in fields}
+    assert read.items() >= result.job["result"].items()
+    assert (result.exact, result.horizon, result.episodes) == (True, 3, None)

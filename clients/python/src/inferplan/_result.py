@@ -46,6 +46,11 @@ class Result:
         """The names that `table` takes."""
 
         self._summary = summary = _numbers(job["result"])
+        self.inference: str | None = summary.get("inference")
+        self.criterion: str | None = summary.get("criterion")
+        self.horizon: int | str | None = summary.get("horizon")
+        self.discount: float | None = summary.get("discount")
+        """With the three above: the problem that was solved, defaults included."""
         self.value: float | None = summary.get("value")
         """The objective at the initial distribution."""
         self.lower: float | None = summary.get("lower")
@@ -83,6 +88,11 @@ class Result:
         """With `unidentified`, from `fit`: the features for which the choices give no weight."""
         self.method: str | None = summary.get("method")
         """What solved it, or under `auto` whose policy was chosen."""
+        self.exact: bool = summary.get("exact", False)
+        """False if the answer is approximate."""
+        self.iterations: int | None = summary.get("iterations")
+        self.solve_seconds: float | None = summary.get("solve_seconds")
+        self.inner_lambda: float | None = summary.get("inner_lambda")
         self.stop: str = summary["stop"]
         self.detail: str | None = summary.get("detail")
         """Why a figure is missing, and what else there is to know about it."""
@@ -97,6 +107,8 @@ class Result:
         """From `evaluate`: each kind's variational bound at the policy."""
         self.mean: float | None = summary.get("mean")
         self.stderr: float | None = summary.get("stderr")
+        self.episodes: int | None = summary.get("episodes")
+        self.seconds_per_decision: float | None = summary.get("seconds_per_decision")
 
     @cached_property
     def v(self) -> NDArray[np.float64]:
