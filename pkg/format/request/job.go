@@ -103,7 +103,7 @@ func (job *Job) settings() []parse.FieldReader {
 		parse.Field("epsilon", func(j *text.JSON) { r.Epsilon = readPositive(j) }),
 		parse.Field("damping", func(j *text.JSON) { r.Damping = readPositive(j) }),
 		parse.Field("cluster_size", func(j *text.JSON) { r.ClusterSize = parse.Count(j, 1) }),
-		parse.Field("episodes", func(j *text.JSON) { r.Episodes = parse.Count(j, 1) }),
+		parse.Field("episodes", func(j *text.JSON) { r.Episodes = readLimit(j) }),
 		parse.Field("step_time_limit_ms", func(j *text.JSON) { r.StepTimeLimit = readMilliseconds(j) }),
 		parse.Field("weights", func(j *text.JSON) { r.Weights = byFeature(j, (*text.JSON).Float) }),
 		parse.Field("constraints", func(j *text.JSON) { r.Constraints = byFeature(j, readConstraint) }),
@@ -258,7 +258,7 @@ func readPositive(j *text.JSON) float64 {
 	return x
 }
 
-// readLimit reads a cap, which users may set as high as they like.
+// readLimit reads a count from 1. If it has a ceiling, the engine states that.
 func readLimit(j *text.JSON) int {
 	n := j.Int()
 	if n < 1 {
