@@ -61,6 +61,16 @@ func checkTarget(flag, path string, inputs []string) error {
 	return nil
 }
 
+// sameTarget reports whether two paths name one file, which need not exist yet.
+func sameTarget(a, b string) bool {
+	same := func(a, b string) bool {
+		first, _ := os.Stat(a)
+		second, _ := os.Stat(b)
+		return os.SameFile(first, second)
+	}
+	return same(a, b) || filepath.Base(a) == filepath.Base(b) && same(filepath.Dir(a), filepath.Dir(b))
+}
+
 // replaceFile puts the new file in place only once it is whole, since a service may be reading the old one.
 func replaceFile(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -3,9 +3,13 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,7 +21,7 @@ import (
 
 // policyFlags choose the policy to evaluate or simulate.
 type policyFlags struct {
-	Policy    string `group:"Policy" placeholder:"POLICY" help:"random, noop, a saved job, a job's id, JSON or a file with \"actions\" or \"probabilities\" by state, or the CSV of a table action or policy (default: that of the file, if it is a saved job; else solve first)."`
+	Policy    string `group:"Policy" placeholder:"POLICY" help:"random, noop, a saved job, a job's id, JSON or a file with \"actions\" or \"probabilities\" by state, or one step of the table action or policy as CSV or JSON (default: that of the file, if it is a saved job; else solve first)."`
 	Posterior bool   `group:"Policy" help:"Evaluate at a solution's posterior instead of its policy."`
 }
 
@@ -59,7 +63,16 @@ func isSaved(path string) bool {
 		return false
 	}
 	defer f.Close()
-	return file.Begins(bufio.NewReader(f))
+	return beginsSaved(f)
+}
+
+func beginsSaved(r io.Reader) bool {
+	head := bufio.NewReader(r)
+	if file.Begins(head) {
+		return true
+	}
+	unzipped, err := gzip.NewReader(head)
+	return err == nil && file.Begins(bufio.NewReader(unzipped))
 }
 
 // load imports the saved job, since only a server's own jobs can be a policy.
@@ -74,8 +87,10 @@ func (f *policyFlags) load(a *app) (wire.PolicySource, error) {
 func readPolicy(given string) (wire.PolicySource, error) {
 	if !strings.EqualFold(filepath.Ext(given), ".csv") {
 		var policy jsonFlag
-		err := policy.UnmarshalText([]byte(given))
-		return policy.value, err
+		if err := policy.UnmarshalText([]byte(given)); err != nil {
+			return nil, fmt.Errorf("%w; give a saved job, JSON, or a .csv or .json of one step (-t) of --table action or policy", err)
+		}
+		return policyOfJSON(policy.value.(json.RawMessage))
 	}
 	text, err := readText(given)
 	if err != nil {
@@ -94,6 +109,42 @@ func readPolicy(given string) (wire.PolicySource, error) {
 		}
 	}
 	return nil, errors.New(`a CSV must begin with "state,value" or "state,action,value", as one step (-t) of --table action or policy does`)
+}
+
+// policyOfJSON reads a table by its labels, as its CSV would be read. It leaves any other JSON to the server.
+func policyOfJSON(text json.RawMessage) (wire.PolicySource, error) {
+	var table struct {
+		wire.Table
+		Data []any `json:"data"` // an action table may hold names
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if ok := decoder.Decode(&table) == nil; !ok || table.Axes == nil {
+		return text, nil
+	}
+	var rows [][]string
+	switch strings.Join(table.Axes, ",") {
+	case "state":
+		for s, entry := range table.Data {
+			action := fmt.Sprint(cmp.Or[any](entry, ""))
+			if a, err := strconv.Atoi(action); err == nil && table.Of != nil && -1 <= a && a < len(table.Of) {
+				if action = ""; a >= 0 {
+					action = label(table.Of, a)
+				}
+			}
+			rows = append(rows, []string{label(table.Labels["state"], s), action})
+		}
+		return actionsOf(rows)
+	case "state,action":
+		for s, entry := range table.Data {
+			chances, _ := entry.([]any)
+			for a, p := range chances {
+				rows = append(rows, []string{label(table.Labels["state"], s), label(table.Labels["action"], a), fmt.Sprint(p)})
+			}
+		}
+		return probabilitiesOf(rows)
+	}
+	return nil, fmt.Errorf("this table has the axes %q; give one step (-t) of a tabular model's action or policy, or a saved job", table.Axes)
 }
 
 func actionsOf(rows [][]string) (wire.PolicySource, error) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -190,6 +192,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"solve machine.json short.csv":           "one file",
 		"solve machine.json --discout 1":         "--discount",
 		"solve machine.json --horizon soon":      "infinite",
+		"simulate - --episodes 3000000000":       "from 1 to 1000000000",
 		"solve machine.json --horizon -1":        "horizon",
 		"solve machine.json --tolerance 0":       "tolerance",
 		"solve machine.json --lambda NaN":        "finite",
@@ -211,6 +214,7 @@ func TestMistakesAreNamed(t *testing.T) {
 func TestATableOverwritesNoInput(t *testing.T) {
 	s := newShell(t, "")
 	s.want("solve machine.json --table v -o ./machine.json", exitRefused, "would be lost")
+	s.want("solve machine.json --table v -o ./z.csv --save z.csv", exitRefused, "would replace the saved job")
 	s.want("solve machine.json --rewards rewards.json --table v -o rewards.json", exitRefused, "would be lost")
 	s.want("solve machine.json --horizon 1 --rewards rewards.json --initial broken", 0, `value +5\n`)
 }
@@ -224,10 +228,36 @@ func TestASavedPolicyCanBeEvaluated(t *testing.T) {
 		"ids.csv --initial 10":                        "4",
 	} {
 		for _, table := range []string{"action", "policy"} {
-			s.want("solve "+model+" --horizon 1 -t 0 -o saved.csv --table "+table, 0)
-			s.want("evaluate "+model+" --horizon 1 --policy saved.csv", 0, `expected return +`+earned+`\n`)
+			for _, saved := range []string{"saved.csv", "saved.json"} {
+				s.want("solve "+model+" --horizon 1 -t 0 -o "+saved+" --table "+table, 0)
+				s.want("evaluate "+model+" --horizon 1 --policy "+saved, 0, `expected return +`+earned+`\n`)
+			}
 		}
 	}
+	for saved, cause := range map[string]string{"steps.json": `axes \["t" "state"\]; give one step`, "saved.npy": `a \.csv or \.json of one step`} {
+		s.want("solve machine.json --table action -o "+saved, 0)
+		s.want("evaluate machine.json --policy "+saved, exitRefused, cause)
+	}
+}
+
+func TestASavedJobIsJudgedFromStandardInputToo(t *testing.T) {
+	s := newShell(t, "")
+	s.want("solve machine.json --inference maxent --temperature 50 --save soft.inferplan", 0)
+	earned := regexp.MustCompile(`expected return.*`)
+	want := earned.FindString(s.want("evaluate soft.inferplan", 0, earned.String()))
+	saved, _ := os.ReadFile("soft.inferplan")
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	if _, err := w.Write(saved); err != nil || w.Close() != nil {
+		t.Fatal(err)
+	}
+	for _, in := range [][]byte{saved, zipped.Bytes()} {
+		var out strings.Builder
+		if run(s.ctx, []string{"evaluate", "-"}, bytes.NewReader(in), &out, &out); earned.FindString(out.String()) != want {
+			t.Errorf("want %s in:\n%s", want, &out)
+		}
+	}
+	s.want("evaluate -", 0, `expected return +24.4\n`)
 }
 
 func TestAMistypedSelectionCostsNoSolve(t *testing.T) {

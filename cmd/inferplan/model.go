@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type modelFlags struct {
 	Features  []string `group:"Model" placeholder:"COLUMNS" sep:"none" help:"Further columns of the table, such as spend,risk."`
 	EndStates []string `group:"Model" placeholder:"STATES" sep:"none" help:"States that end the episode, between commas."`
 	Name      string   `group:"Model" placeholder:"NAME" help:"A name for the model."`
+
+	piped []byte // what the file held, if it can be read only once
 }
 
 func (f *modelFlags) changesModel() bool {
@@ -47,6 +50,7 @@ func (f *modelFlags) store(a *app, fields wire.CreateModelParams) (*wire.Model, 
 	fields.Initial, fields.Axes, fields.Columns, fields.EndStates, fields.Name = f.Initial, f.Axes, f.Columns, f.EndStates, f.Name
 	fields.Features, fields.Kind = f.Features, cmp.Or(fields.Kind, f.Kind)
 	model, err := f.send(a, fields)
+	f.piped = nil // a solve may need the memory
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, &exitError{exitRefused, err}
 	}
@@ -60,13 +64,13 @@ func (f *modelFlags) send(a *app, fields wire.CreateModelParams) (*wire.Model, e
 	switch files := f.Files; {
 	case len(files) == 0:
 		return nil, usagef("name a model's file (see --help)")
-	case len(files) == 1 && files[0] == "-":
-		body, err := io.ReadAll(a.in)
-		if err != nil {
+	case len(files) == 1:
+		if err := f.readPipe(a); err != nil {
 			return nil, err
 		}
-		return a.client.Upload(a.ctx, body, fields)
-	case len(files) == 1:
+		if f.piped != nil {
+			return a.client.Upload(a.ctx, f.piped, fields)
+		}
 		return a.client.UploadFile(a.ctx, files[0], fields)
 	case len(files) > 2 || !isRDDL(files[0]) && !isRDDL(files[1]):
 		return nil, usagef("a model is one file, or a domain and an instance that end in .rddl; these are %d files", len(files))
@@ -77,6 +81,31 @@ func (f *modelFlags) send(a *app, fields wire.CreateModelParams) (*wire.Model, e
 		return nil, err
 	}
 	return a.client.UploadRDDL(a.ctx, domain, instance, fields)
+}
+
+// readPipe keeps the model's one file, if that is standard input or a pipe.
+func (f *modelFlags) readPipe(a *app) (err error) {
+	switch info, statErr := os.Stat(f.Files[0]); {
+	case f.piped != nil:
+	case f.Files[0] == "-":
+		f.piped, err = io.ReadAll(a.in)
+	case statErr == nil && !info.Mode().IsRegular():
+		f.piped, err = os.ReadFile(f.Files[0])
+	}
+	return err
+}
+
+// importIfSaved imports the model's one file if inferplan saved it, and otherwise returns nil.
+func (f *modelFlags) importIfSaved(a *app) (*wire.Job, error) {
+	switch err := f.readPipe(a); {
+	case err != nil:
+		return nil, err
+	case f.piped == nil && isSaved(f.Files[0]):
+		return a.client.ImportFile(a.ctx, f.Files[0])
+	case beginsSaved(bytes.NewReader(f.piped)):
+		return a.client.Import(a.ctx, f.piped)
+	}
+	return nil, nil
 }
 
 func isRDDL(path string) bool { return strings.EqualFold(filepath.Ext(path), ".rddl") }

@@ -215,7 +215,7 @@ func describeFirstActions(a *app, page sheet, job *wire.Job) error {
 }
 
 func label(labels []wire.Label, i int) string {
-	if labels == nil {
+	if i >= len(labels) {
 		return strconv.Itoa(i)
 	}
 	return fmt.Sprint(labels[i])

@@ -112,6 +112,8 @@ func (f *taskCommand) checkUse(a *app) error {
 	switch {
 	case !a.remote && (f.ModelID != "" || f.WarmStart != ""):
 		return usagef("--model-id and --warm-start need --server")
+	case f.Save != "" && sameTarget(f.Save, f.Output):
+		return usagef("--save and --output both name %s, and the table would replace the saved job", f.Save)
 	case f.ModelID != "" && (len(f.Files) > 0 || f.changesModel()):
 		return usagef("a stored model cannot be changed, so --model-id goes with no file, --kind, --initial, --axes, --columns, --features, --end-states or --name")
 	}
@@ -121,11 +123,11 @@ func (f *taskCommand) checkUse(a *app) error {
 // model finds or stores the model. If a policy is wanted and the file is a saved job, it also returns that job.
 func (f *taskCommand) model(a *app, wantsPolicy bool) (model *wire.Model, saved *wire.Job, err error) {
 	id := f.ModelID
-	if wantsPolicy && len(f.Files) == 1 && isSaved(f.Files[0]) && !f.changesModel() { // an upload refuses the change
-		saved, err = a.client.ImportFile(a.ctx, f.Files[0])
-		if err == nil {
-			id = saved.ModelID
-		} else if problem, ok := errors.AsType[*wire.Problem](err); !ok || problem.Code != policy.SolveFirst.Code {
+	if wantsPolicy && len(f.Files) == 1 && !f.changesModel() { // an upload refuses the change
+		saved, err = f.importIfSaved(a)
+		if saved != nil {
+			id, f.piped = saved.ModelID, nil
+		} else if problem, ok := errors.AsType[*wire.Problem](err); err != nil && (!ok || problem.Code != policy.SolveFirst.Code) {
 			return nil, nil, blameInput(fmt.Errorf("%s: %w", f.Files[0], err))
 		}
 	}
