@@ -18,19 +18,24 @@ import (
 type modelFlags struct {
 	Files []string `arg:"" optional:"" name:"file" help:"A JSON, CSV, .npz or RDDL model (- for standard input), or an RDDL domain and instance."`
 
-	Kind      string   `group:"Model" placeholder:"KIND" help:"log, if the rows are observed steps."`
-	Initial   string   `group:"Model" placeholder:"STATE" help:"The first state, or a distribution as JSON (default: the model's, or uniform)."`
-	Axes      string   `group:"Model" placeholder:"ORDER" help:"The axes of a dense P: {Axes}."`
-	Columns   []string `group:"Model" placeholder:"OURS:YOURS" sep:"none" help:"A table's own headers, such as state:segment,action:offer."`
-	Features  []string `group:"Model" placeholder:"COLUMNS" sep:"none" help:"Further columns of the table, such as spend,risk."`
-	EndStates []string `group:"Model" placeholder:"STATES" sep:"none" help:"States that end the episode, between commas."`
-	Name      string   `group:"Model" placeholder:"NAME" help:"A name for the model."`
+	Kind       string   `group:"Model" placeholder:"KIND" help:"log, if the rows are observed steps."`
+	Initial    string   `group:"Model" placeholder:"STATE" help:"The first state, or a distribution as JSON (default: the model's, or uniform)."`
+	Axes       string   `group:"Model" placeholder:"ORDER" help:"The axes of a dense P: {Axes}."`
+	Columns    []string `group:"Model" placeholder:"OURS:YOURS" sep:"none" help:"A table's own headers, such as state:segment,action:offer."`
+	Features   []string `group:"Model" placeholder:"COLUMNS" sep:"none" help:"Further columns of the table, such as spend,risk."`
+	EndStates  []string `group:"Model" placeholder:"STATES" sep:"none" help:"States that end the episode, between commas."`
+	AllStates  []string `group:"Model" placeholder:"STATES" sep:"none" help:"The model's field states: every state's name, between commas."`
+	AllActions []string `group:"Model" placeholder:"ACTIONS" sep:"none" help:"The model's field actions: every action's name, between commas."`
+	Name       string   `group:"Model" placeholder:"NAME" help:"A name for the model."`
 
 	piped []byte // what the file held, if it can be read only once
 }
 
+// inFlags rewords a refusal for the fields whose flags have other names, since --states selects what is printed.
+var inFlags = strings.NewReplacer("all the states in states", "all the states in --all-states", "all the actions in actions", "all the actions in --all-actions")
+
 func (f *modelFlags) changesModel() bool {
-	return f.Kind+f.Initial+f.Axes+f.Name != "" || len(f.EndStates)+len(f.Columns)+len(f.Features) > 0
+	return f.Kind+f.Initial+f.Axes+f.Name != "" || len(f.EndStates)+len(f.Columns)+len(f.Features)+len(f.AllStates)+len(f.AllActions) > 0
 }
 
 // upload stores the model, with any further fields.
@@ -48,7 +53,7 @@ func (f *modelFlags) upload(a *app, fields wire.CreateModelParams) (*wire.Model,
 // store is upload with no word of the model's notices.
 func (f *modelFlags) store(a *app, fields wire.CreateModelParams) (*wire.Model, error) {
 	fields.Initial, fields.Axes, fields.Columns, fields.EndStates, fields.Name = f.Initial, f.Axes, f.Columns, f.EndStates, f.Name
-	fields.Features, fields.Kind = f.Features, cmp.Or(fields.Kind, f.Kind)
+	fields.Features, fields.States, fields.Actions, fields.Kind = f.Features, f.AllStates, f.AllActions, cmp.Or(fields.Kind, f.Kind)
 	model, err := f.send(a, fields)
 	f.piped = nil // a solve may need the memory
 	if _, ok := errors.AsType[*fs.PathError](err); ok {

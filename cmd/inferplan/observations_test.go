@@ -65,6 +65,19 @@ func TestALogMustSayWhatIsSought(t *testing.T) {
 	}
 }
 
+func TestALogsDoubtfulNamesAreSettledByFlags(t *testing.T) {
+	s := newShell(t, "")
+	const solve = "solve steps.csv --kind log --discount 0.5 "
+	steps := "state,action,next_state,reward\n" + strings.Repeat("NA,A1,NA,1\nNA,a1,NA,3\nEU,A1,EU,5\n", 200)
+	if err := os.WriteFile("steps.csv", []byte(steps), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.want(solve, exitRefused, "list all the states in --all-states")
+	s.want(solve+"--all-states EU,NA", exitRefused, "list all the actions in --all-actions")
+	s.want(solve+"--all-states EU,NA --all-actions A1,a1 --states NA", 0, `(?m)^NA +a1 +6$`)
+	s.want(solve+"--all-states EU,NA --all-actions A1 --table count", 0, `EU,A1,200\nNA,A1,400\n`)
+}
+
 func TestASavedJobIsAPolicy(t *testing.T) {
 	s := newShell(t, "")
 	const model = "priced.csv --features x --discount 0.5 "

@@ -115,7 +115,7 @@ func (f *taskCommand) checkUse(a *app) error {
 	case f.Save != "" && sameTarget(f.Save, f.Output):
 		return usagef("--save and --output both name %s, and the table would replace the saved job", f.Save)
 	case f.ModelID != "" && (len(f.Files) > 0 || f.changesModel()):
-		return usagef("a stored model cannot be changed, so --model-id goes with no file, --kind, --initial, --axes, --columns, --features, --end-states or --name")
+		return usagef("a stored model cannot be changed, so --model-id goes with no file, --kind, --initial, --axes, --columns, --features, --end-states, --all-states, --all-actions or --name")
 	}
 	return nil
 }
