@@ -1,8 +1,13 @@
+import datetime
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import inferplan
@@ -82,6 +87,84 @@ def test_a_frame_that_may_be_misread_is_refused(steps: pd.DataFrame, zone: str |
     ignoring = inferplan.solve(flagged, kind="log", discount=0.9, columns={"ignore": "churned"})
     assert ignoring.expected_return == inferplan.solve(clean, kind="log", discount=0.9).expected_return
     assert inferplan.fit(MODEL, inferplan.upload(flagged, kind="log")).weights == inferplan.fit(MODEL, steps).weights
+
+
+def solved_as_its_csv(frame: pd.DataFrame, folder: Path, **options: Any) -> inferplan.Result:
+    frame.to_csv(folder / "log.csv")
+    got, want = (inferplan.solve(log, kind="log", discount=0.9, **options) for log in (frame, folder / "log.csv"))
+    assert got.expected_return_interval == pytest.approx(want.expected_return_interval)
+    pd.testing.assert_frame_equal(got.to_pandas().sort_index(), want.to_pandas().sort_index())
+    return got
+
+
+def day(t: int) -> datetime.date:
+    return datetime.date(2026, 1, 1) + datetime.timedelta(t)
+
+
+KINDS: dict[str, Callable[[Any], Any]] = {
+    "date": lambda n: n.map(day),
+    "datetime": lambda n: pd.to_datetime(n.map(day)),
+    "time": lambda n: n.map(lambda i: datetime.time(*divmod(i, 60))),
+    "decimal": lambda n: n.map(lambda i: Decimal(i) / 4),
+    "uuid": lambda n: n.map(lambda i: UUID(int=i)),
+    "huge": lambda n: n.map(lambda i: 2**70 + i),
+    "period": lambda n: pd.to_datetime(n.map(day)).dt.to_period("D"),
+    "interval": lambda n: pd.cut(n, range(-1, 300)),
+    "list": lambda n: n.map(lambda i: [0] * 20 + [i]),
+    "dict": lambda n: n.map(lambda i: {"n": i}),
+    "arrow list": lambda n: n.map(lambda i: [i]).astype(pd.ArrowDtype(pa.list_(pa.int64()))),
+    "arrow date": lambda n: n.map(day).astype(pd.ArrowDtype(pa.date32())),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_frames_cells_may_be_of_any_kind(steps: pd.DataFrame, kind: str, tmp_path: Path) -> None:
+    clean = steps[["episode", "state", "action", "reward"]]
+    want = inferplan.solve(clean, kind="log", discount=0.9).expected_return
+    extra = KINDS[kind](steps["episode"])
+    wide = clean.assign(extra=extra, gaps=extra.where(steps["episode"] % 2 == 0))
+    for columns in (None, {"ignore": "extra+gaps"}):
+        assert solved_as_its_csv(wide, tmp_path, columns=columns).expected_return == want
+    solved_as_its_csv(clean.assign(episode=extra), tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["date", "time", "decimal", "uuid", "period", "interval"])
+def test_an_object_is_a_state(steps: pd.DataFrame, kind: str, tmp_path: Path) -> None:
+    states = KINDS[kind](1 + (steps["state"] == "worn"))
+    new, worn = (states[steps["state"] == name].iloc[0] for name in ("007", "worn"))
+    log = steps[["episode", "action", "reward"]].assign(state=states)
+    result = solved_as_its_csv(log, tmp_path, initial=worn)
+    named = inferplan.solve(log.assign(state=steps["state"]), kind="log", discount=0.9, initial="worn")
+    assert result.value == pytest.approx(named.value)
+    assert result.act(worn) == "renew"
+    assert result.act([new, worn]) == named.act(["007", "worn"])
+    linked = log.assign(next_state=states.groupby(steps["episode"]).shift(-1))
+    assert inferplan.solve(linked, kind="log", discount=0.9, initial=worn).value == pytest.approx(named.value)
+
+
+def test_a_frames_further_columns_may_have_any_header(steps: pd.DataFrame, tmp_path: Path) -> None:
+    log = steps[["episode", "action"]].assign(Segment=steps["state"], cost=-steps["reward"])
+    wide = log.assign(state="Ohio", source="web", name="Ann", discount=0.1, t=[[]] * len(log), notes="")
+    own = {"state": "segment", "cost": "cost"}
+    want = solved_as_its_csv(log, tmp_path, columns=own).expected_return
+    for ignore in ("t", "t+notes+state+discount"):
+        assert solved_as_its_csv(wide, tmp_path, columns=own | {"ignore": ignore}).expected_return == want
+
+
+@pytest.mark.parametrize("kind", ["date", "datetime", "period"])
+@pytest.mark.parametrize("place", ["column", "day", "time_index"])
+def test_a_frame_is_not_read_backwards(steps: pd.DataFrame, kind: str, place: str) -> None:
+    clean = steps[["episode", "state", "action", "reward"]]
+    days = KINDS[kind](steps["t"] - 30 * steps["episode"])
+    index = pd.Index(days).rename("day" if place == "day" else None)
+    dated = clean.assign(column=days) if place == "column" else clean.set_axis(index)
+    want = inferplan.solve(clean, kind="log", discount=0.9)
+    for columns in (None, {"ignore": place}):
+        assert inferplan.solve(dated, kind="log", discount=0.9, columns=columns).expected_return == want.expected_return
+    with pytest.raises(inferplan.Refused, match=f"columns=t:{place}"):
+        inferplan.solve(dated[::-1], kind="log", discount=0.9)
+    got = inferplan.solve(dated[::-1], kind="log", discount=0.9, columns={"t": place})
+    assert got.logged_return == pytest.approx(want.logged_return)
 
 
 def test_a_dict_of_columns_is_a_log() -> None:

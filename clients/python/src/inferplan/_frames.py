@@ -1,6 +1,8 @@
 """Turns a DataFrame into plain arrays. The server knows the other names that a column may have."""
 
-from collections.abc import Mapping
+import re
+import zlib
+from collections.abc import Hashable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +15,8 @@ _LABELS = ("state", "action", "next_state")
 _OF_LOGS = ("state", "episode", "t", "reward", "cost", "done", "count")
 _IGNORED = ("index", "notes", "comments", "remarks", "description")  # as in a CSV
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "f", "no", "n", ""), 0.0)
-_LONGEST_DATE = len("2026-01-31 09:30:00.123456789+01:00")
+_TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
+_LONGEST_TEXT = 36  # enough for a date with its zone, or a UUID
 _MOST_STEPS = 1000  # a log's t is taken for the step only below this, so ranks start here
 
 
@@ -22,30 +25,64 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "columns") and (hasattr(value, "index") or hasattr(value, "to_pandas"))
 
 
-def frame_columns(frame: Any, ours: Mapping[Any, str], is_log: bool = False) -> dict[str, NDArray[Any]]:
+def frame_columns(
+    frame: Any, ours: Mapping[Any, str], is_log: bool = False, ignore: str = ""
+) -> dict[str, NDArray[Any]]:
     """Returns the columns, and the index if it holds some. ours renames the user's own headers."""
-
-    def name_of(header: Any) -> str:
-        name = ours.get(header) or str(header).strip().lower().replace(" ", "_")
-        return {"probability": "prob", "terminated": "done"}.get(name, name)
-
     if not hasattr(frame, "index"):
         frame = frame.to_pandas()
+    loosely = {_squeezed(header): name for header, name in ours.items() if header not in frame}
+    ignored = {*map(_squeezed, ignore.split("+"))} - {""}
+
+    def name_of(header: Any) -> str:
+        if own := ours.get(header) or loosely.get(_squeezed(header)):
+            return own
+        name = str(header).strip().lower().replace(" ", "_")
+        if is_log and _squeezed(header) in ignored:
+            return name + "_"  # so that nothing here takes it for a known column
+        name = {"probability": "prob", "terminated": "done"}.get(name, name)
+        return f"other_{name}" if is_log and name in ours.values() else name
+
     index, names = frame.index, set(map(name_of, frame.columns))
+    asked = ignored | set(map(_squeezed, ours))
+    episodes = [column for header, column in frame.items() if name_of(header) == "episode"]
+    may_order = is_log and "t" not in names and not _runs_forward(index, episodes)
+    if may_order or "timeindex" in asked:
+        timed = [index.get_level_values(k).inferred_type in _TIMES for k in range(index.nlevels)]
+        called = ["time_index" if name is None and timed[k] else name for k, name in enumerate(index.names)]
+        frame = frame.set_axis(index := index.set_names(called))
     levels = [level for level in index.names if level is not None and name_of(level) not in names]
+    needed = {*_LABELS, "t"} & set(map(name_of, levels)) or asked & set(map(_squeezed, levels))
     numbers_rows = names >= set(_LABELS) or (index.nlevels == 1 and index.is_unique)
-    if levels and (not numbers_rows or {*_LABELS, "t", *ours.values()} & set(map(name_of, levels))):
+    if levels and (needed or not numbers_rows or (may_order and levels not in (["id"], ["row"]))):
         frame = frame.reset_index(levels)
 
-    columns = {}
+    columns, blanks = {}, {}
     for header, column in frame.items():
         if (name := name_of(header)) in columns:
             raise ValueError(f"the column {name} is given twice")
-        if name not in _IGNORED and not name.startswith("unnamed"):
+        if name not in ours.values() and _squeezed(header) in ignored:  # the server looks only for its header
+            blanks[name] = np.zeros(len(frame), bool)
+        elif name not in _IGNORED and not name.startswith("unnamed"):
             columns[name] = column
     if is_log:
-        return _log_arrays(columns, {name for name in columns if name in ours.values()})
+        return _log_arrays(columns, {name for name in columns if name in ours.values()}) | blanks
     return {name: _array(name, column) for name, column in columns.items()}
+
+
+def _runs_forward(index: Any, episodes: list[Any]) -> bool:
+    """Reports whether an index is of times that never fall within an episode, and so need not be sent as text."""
+    if index.inferred_type not in _TIMES:
+        return False
+    if index.is_monotonic_increasing or not episodes:
+        return bool(index.is_monotonic_increasing)
+    times = index.to_series()
+    return not (times < times.groupby(_factorized(episodes[0])[0]).shift()).any()
+
+
+def _squeezed(header: Any) -> str:
+    """Drops a header's case, spaces and punctuation, as the server does."""
+    return re.sub(r"[^\w']|_", "", str(header).lower())
 
 
 def listed_choices(frame: Any) -> dict[str, NDArray[Any]]:
@@ -91,39 +128,58 @@ def _log_arrays(columns: dict[str, Any], named: set[str]) -> dict[str, NDArray[A
         present = column.notna().to_numpy(bool)
         if name in ("action", "next_state") and not present.all():
             values = _array(name, column[present])
-            is_text = values.dtype.kind == "U" or np.abs(values).max(initial=0) > 2**53
+            is_text = values.dtype.kind in "SU" or np.abs(values).max(initial=0) > 2**53
             values = values.astype(str if is_text else float)
             arrays[name] = np.full(len(column), "" if is_text else np.nan, values.dtype)
             arrays[name][present] = values
-        elif name in named or (present.all() and column.dtype.kind not in "mM") or name in _OF_LOGS:
+        elif name in named or name in (*_LABELS, *_OF_LOGS) or (present.all() and _may_be_read(column)):
             arrays[name] = _array(name, column)
         else:
             arrays[name] = _unread(column)
     return arrays
 
 
+def _holds_times(column: Any) -> bool:
+    return column.dtype.kind in "mM" or hasattr(column.dtype, "freq")
+
+
+def _may_be_read(column: Any) -> bool:
+    """Reports whether the cells could be labels or numbers, under one of the server's other names for a column."""
+    return column.dtype.kind != "c" and all(isinstance(cell, Hashable) for cell in column.iloc[:1])
+
+
+def _factorized(column: Any) -> tuple[NDArray[Any], Any]:
+    try:
+        codes, distinct = column.factorize()
+    except (TypeError, NotImplementedError):  # pandas and Arrow cannot hash a list
+        codes, distinct = column.astype(object).map(str, na_action="ignore").factorize()
+    return codes, distinct
+
+
 def _unread(column: Any) -> NDArray[Any]:
-    """Converts a column with dates or gaps, in which the server looks only for signs of the rows' order and ends."""
+    """Converts a column with dates, lists or gaps, in which the server looks for signs of the rows' order and ends."""
     if column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
-    codes, distinct = column.map(str, na_action="ignore").factorize() if column.dtype == object else column.factorize()
-    texts = distinct.total_seconds() if column.dtype.kind == "m" else distinct
-    return np.asarray(np.array([*(text.encode()[:_LONGEST_DATE] for text in texts.astype(str)), b""])[codes])
+    codes, distinct = _factorized(column)
+    distinct = distinct.total_seconds() if column.dtype.kind == "m" else distinct
+    texts = (str(text).encode() for text in (distinct.astype(str) if _holds_times(column) else distinct).tolist())
+    short = [text if len(text) <= _LONGEST_TEXT else b"%.28s%08x" % (text, zlib.crc32(text)) for text in texts]
+    return np.asarray(np.array([*short, b""])[codes])
 
 
 def _moments(column: Any) -> NDArray[Any]:
-    """Returns a log's t as numbers in the same order, of which no date can be taken for a step."""
+    """Returns a log's t as numbers in the same order, of which no date can be taken for a step, or else as text."""
     if (missing := column.isna().to_numpy(bool)).any():
         raise ValueError(f"t: row {label(column.index[missing.argmax()])!r} has no value")
-    if column.dtype.kind in "mM":
+    if _holds_times(column):
         return np.asarray(column.rank(method="dense"), float) + _MOST_STEPS
     try:
         return np.asarray(column, float)
     except (TypeError, ValueError):
         try:
             return np.asarray(column, object).astype("datetime64[us]").astype(float) / 1e6
-        except ValueError as error:
-            raise ValueError(f"t: expected numbers, or dates such as 2026-01-31 09:30:00: {error}") from None
+        except (TypeError, ValueError):  # the server knows more forms of date
+            return _unread(column)
 
 
 def _array(name: str, column: Any) -> NDArray[Any]:
@@ -135,12 +191,15 @@ def _array(name: str, column: Any) -> NDArray[Any]:
         return values
     if missing.any():
         raise ValueError(f"{name}: row {label(column.index[missing.argmax()])!r} has no value")
+    if _holds_times(column):
+        return _unread(column)
     values = np.asarray(column)
     if not values.dtype.hasobject and not (name in _LABELS and values.dtype.kind == "f" and (values % 1).any()):
         return values
-    codes, distinct = (column.astype(np.float32) if values.dtype == np.float16 else column).factorize()
-    convert = _number if name in ("prob", "reward", "cost") or name.startswith("features.") else label
-    return np.asarray(np.array([convert(value) for value in np.asarray(distinct, values.dtype)])[codes])
+    codes, distinct = _factorized(column.astype(np.float32) if values.dtype == np.float16 else column)
+    convert = _number if name in ("prob", "reward", "cost", "count") or name.startswith("features.") else label
+    cells = np.array([convert(value) for value in np.asarray(distinct, values.dtype)])
+    return np.asarray((cells.astype(str) if cells.dtype.hasobject else cells)[codes])  # an integer may exceed 64 bits
 
 
 def _flag(value: Any) -> float:

@@ -22,6 +22,11 @@ MODEL_FIELDS = (
     *("kind", "name", "states", "actions", "initial", "end_states", "terminal_rewards"),
     *("axes", "columns", "layout", "features"),
 )
+# What an .npz keeps under these names is not a column.
+_NOT_COLUMNS = (
+    *(*MODEL_FIELDS, "horizon", "discount", "beta", "rewards", "variables", "controls", "shocks", "allowed", "limits"),
+    *("domain", "instance", "data", "indices", "row", "col", "shape", "format"),
+)
 
 Fields = dict[str, Any]
 
@@ -89,16 +94,23 @@ def _columns(table: Any, fields: Fields) -> Fields:
     own = fields.pop("columns", {})
     if isinstance(own, str):
         raise TypeError('columns: give a dict, such as {"state": "segment"}')
-    if "ignore" in own:  # which names no column of ours
-        own = dict(own)
-        fields = {"columns": f"ignore:{own.pop('ignore')}"} | fields
+    own, is_log = dict(own), fields.get("kind") == "log"
+    ignore = own.pop("ignore", "")  # which names no column of ours
+    ignore = ignore if isinstance(ignore, str) else "+".join(ignore)
+    # The columns travel under our names. Told so, the server leaves a log's other spellings unread, as in a CSV.
+    told = {name: name for name in own if is_log and not name.startswith("features.")}
+    if told := told | ({"ignore": ignore} if ignore else {}):
+        fields = {"columns": told} | fields
     if not isinstance(listed := fields.get("features", {}), Mapping):
         del fields["features"]
         names = listed.split(",") if isinstance(listed, str) else listed
         own = {**own, **{f"features.{name}": name for name in names}}
     ours = {header: name for name, header in own.items()}
-    is_log = fields.get("kind") == "log"
-    columns = frame_columns(table, ours, is_log) if is_frame(table) else {ours.get(h, h): table[h] for h in table}
+    if is_frame(table):
+        arrays = frame_columns(table, ours, is_log, ignore)
+        columns = {name + "_" * (is_log and name in _NOT_COLUMNS): array for name, array in arrays.items()}
+    else:
+        columns = {ours.get(header, header): table[header] for header in table}
     if lost := own.keys() - columns.keys():
         raise ValueError(f"the table has no column {own[lost.pop()]!r}")
     first = {name: fields[name] for name in ("kind", "columns") if is_log and name in fields}
@@ -112,7 +124,7 @@ def _is_pair(source: Any) -> bool:
 def _labelled(name: str, value: Any) -> Any:
     if name in ("states", "actions", "end_states") and np.iterable(value) and not isinstance(value, str):
         return [label(member) for member in value]
-    if name == "initial" and (is_cell(value) or np.isscalar(value)):
+    if name == "initial" and (is_cell(value) or not np.iterable(value)):
         return label(value)
     return value.squeeze("columns") if hasattr(value, "columns") else value  # one column by state, as to_pandas gives
 

@@ -7,7 +7,8 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,16 @@ def _plain(value: Any) -> Any:
 
 
 def label(value: Any) -> Any:
-    """Returns a state or action as the server knows it. A tuple, such as a grid cell, or a fraction is its text."""
+    """Returns a state or action as the server knows it. A tuple, a fraction or an object such as a UUID is its text."""
+    if type(value) in (str, int):
+        return value
     if isinstance(value, tuple):
         return str(_native(value))
-    if isinstance(value, float | np.floating) and math.isfinite(value):
-        return int(value) if float(value).is_integer() else str(value)
-    return int(value) if isinstance(value, bool | np.bool_) else _native(value)
+    if isinstance(value, float | np.floating | Decimal) and math.isfinite(value):
+        return int(value) if value == int(value) else str(value)
+    if isinstance(value := _native(value), str | int | float | bytes | range | None):
+        return int(value) if isinstance(value, bool) else value
+    return str(value) if isinstance(value, Hashable) else value
 
 
 def is_cell(value: Any) -> bool:
