@@ -16,26 +16,39 @@ const PartSeparator = "; "
 // noParts is the name of a state or an action in which all is at its default.
 const noParts = "default"
 
-// byParts finds the name that has the same parts as text, in any order.
+// byParts finds the only name that has the same parts as text.
 func (l *Labels) byParts(text string) (int, bool) {
-	sorted := func(name string) string {
-		parts := strings.Split(name, PartSeparator)
-		if slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(part, "=") }) { // a list, whose order may matter
-			return name
-		}
-		slices.Sort(parts)
-		return strings.Join(parts, PartSeparator)
-	}
 	l.lookup.sorting.Do(func() {
 		l.lookup.byParts = map[string]int32{}
 		for i, name := range l.Names {
-			if strings.Contains(name, PartSeparator) {
-				l.lookup.byParts[sorted(name)] = int32(i)
+			if key, ok := partsKey(name); ok {
+				if _, twice := l.lookup.byParts[key]; twice {
+					i = -1
+				}
+				l.lookup.byParts[key] = int32(i)
 			}
 		}
 	})
-	i, ok := l.lookup.byParts[sorted(text)]
-	return int(i), ok
+	key, _ := partsKey(text)
+	i, ok := l.lookup.byParts[key]
+	return int(i), ok && i >= 0
+}
+
+// partsKey is the same for any order of a name's parts, and for true, True and 1, which programs write for one value.
+func partsKey(name string) (key string, ok bool) {
+	parts := strings.Split(name, PartSeparator)
+	for k, part := range parts {
+		switch variable, value, named := strings.Cut(part, "="); {
+		case !named: // a list, whose order may matter
+			return "", false
+		case strings.EqualFold(value, "true"):
+			parts[k] = variable + "=1"
+		case strings.EqualFold(value, "false"):
+			parts[k] = variable + "=0"
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, PartSeparator), true
 }
 
 // parts are a model's variables or its controls.

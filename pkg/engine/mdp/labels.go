@@ -24,7 +24,7 @@ type nameLookup struct {
 	numeric bool // some name is an integer
 
 	sorting sync.Once
-	byParts map[string]int32 // by a name with its parts sorted
+	byParts map[string]int32 // by partsKey; -1 where two names share one
 }
 
 // Named returns labels that find a name in constant time. It refuses a name that comes twice.
@@ -71,7 +71,7 @@ func (l *Labels) Index(text string) (int, bool) {
 	if i, ok := l.name(text); ok {
 		return i, true
 	}
-	if l.lookup != nil && strings.Contains(text, PartSeparator) {
+	if l.lookup != nil && strings.Contains(text, "=") {
 		return l.byParts(text)
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
