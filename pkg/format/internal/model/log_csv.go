@@ -114,7 +114,7 @@ func (r *rows) join(header []string) (names []string, joined []joinedColumn) {
 			continue
 		}
 		if c == nextColumn && len(joined) > 0 && joined[0].column == stateColumn && len(joined[0].names) == len(parts) {
-			own.names = joined[0].names
+			own.alignWith(joined[0].names)
 		}
 		for _, i := range own.positions {
 			names[i] = "note"
@@ -122,6 +122,45 @@ func (r *rows) join(header []string) (names []string, joined []joinedColumn) {
 		names[own.positions[0]], joined = r.own.headers[c], append(joined, own)
 	}
 	return names, joined
+}
+
+// alignWith gives a next state's parts the names of the state's. They pair off by their headers where those allow it, and else by position.
+func (c *joinedColumn) alignWith(state []string) {
+	bare := func(headers []string) (names []string) {
+		for _, header := range headers {
+			names = append(names, strings.ReplaceAll(squeeze(header), "next", ""))
+		}
+		return names
+	}
+	want, own := bare(state), bare(c.names)
+	if a, b := stems(want), stems(own); !slices.ContainsFunc(a, func(stem string) bool { return !slices.Contains(b, stem) }) {
+		want, own = a, b
+	}
+	for i := range want {
+		if k := slices.Index(own, want[i]); k >= 0 && own[k] != want[k] {
+			own[i], own[k], c.positions[i], c.positions[k] = own[k], own[i], c.positions[k], c.positions[i]
+		}
+	}
+	c.names = state
+}
+
+// stems returns names without what they all start or end with.
+func stems(names []string) []string {
+	names = slices.Clone(names)
+	for !slices.Contains(names, "") {
+		first, last := names[0][:1], names[0][len(names[0])-1:]
+		trim, shared := strings.TrimPrefix, first
+		if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, first) }) {
+			trim, shared = strings.TrimSuffix, last
+			if slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, last) }) {
+				break
+			}
+		}
+		for k := range names {
+			names[k] = trim(names[k], shared)
+		}
+	}
+	return names
 }
 
 func newLayout(header string, names []string, columns []column, joined []joinedColumn) *csvLayout {
