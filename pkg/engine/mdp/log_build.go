@@ -22,7 +22,7 @@ func (t *Tally) Runs(draft *Tabular, ends []int32) (r Runs, err error) {
 	if err != nil {
 		return r, err
 	}
-	draft.Kind, draft.Log = "log", &Log{Episodes: len(t.starts), Ends: ends, Quantities: 1 + len(t.form.Features), Start: []int32{0}, Doubt: t.direction.doubt()}
+	draft.Kind, draft.Log = "log", &Log{Episodes: len(t.starts), Ends: ends, Quantities: 1 + len(t.form.Features), Start: []int32{0}, Doubt: t.doubt()}
 	b := logBuilder{Tally: t, draft: draft, log: draft.Log, runs: Runs{Start: []int32{0}}, isEnd: make([]bool, draft.States.Count)}
 	for _, s := range ends {
 		b.isEnd[s] = true

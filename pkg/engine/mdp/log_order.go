@@ -134,10 +134,12 @@ func (t *Tally) release(grown func() error) error {
 	s := Step{Values: make([]float64, 1+len(t.form.Features))}
 	for i := range t.sorter.episodes {
 		e, isNew := &t.sorter.episodes[i], true
+		whole, before := &t.episodes[i], 0.0
 		t.source.Seed(uint64(e.id), 2)
 		err := e.replay(&s, t.form.Count, func() {
+			t.direction.seeEnd(whole, &s, isNew, !isNew && before < s.T && s.T == whole.latest)
 			t.count(&s, i, isNew)
-			isNew = false
+			isNew, before = false, s.T
 		})
 		if err = cmp.Or(err, grown()); err != nil {
 			return err
@@ -149,37 +151,57 @@ func (t *Tally) release(grown func() error) error {
 	return nil
 }
 
-// direction is what a log with episodes and no t shows of which way its rows run.
+// direction is what a log with episodes shows of which way its rows run, and of what its done means.
 type direction struct {
-	leadsOn, leadsBack int // rows that the row before led to, and rows that led to it
+	timed              bool // t differs within some episode
+	leadsOn, leadsBack int  // rows that the row before led to, and rows that led to it
 
 	lateEnds, afterEnds, afterFirstEnds int // rows that end an episode and are not its first; those after any end; and after a first row's
+	openingEnds, afterOpeningEnds       int // late ends that are the first row with their episode's last t, and rows after those
+	dones, doneAgain, resumed           int // steps that are done; those of them that follow a row that is; and other steps that do
 }
 
-// see takes an episode's next row.
-func (d *direction) see(e *episode, s *Step, isNew, hasNext bool) {
-	if hasNext && !isNew {
+// seeNext takes an episode's next row, for as long as no t has ordered its rows.
+func (d *direction) seeNext(e *episode, s *Step, isNew bool) {
+	if !isNew {
 		if on, back := s.State == e.next, s.Next == e.state; on && !back {
 			d.leadsOn++
 		} else if back && !on {
 			d.leadsBack++
 		}
 	}
+	e.state, e.next = s.State, s.Next
+}
+
+// seeEnd takes an episode's next row, in the order in which they are counted.
+func (d *direction) seeEnd(e *episode, s *Step, isNew, opens bool) {
+	acts := s.Action != Unrecorded
 	if e.ended {
 		if d.afterEnds++; e.single {
 			d.afterFirstEnds++
+		} else if e.opens {
+			d.afterOpeningEnds++
 		}
 	}
-	if e.ended, e.single = s.Done || s.Action == Unrecorded, isNew; e.ended && !isNew {
-		d.lateEnds++
+	if acts && s.Done {
+		if d.dones++; e.done {
+			d.doneAgain++
+		}
+	} else if acts && e.done {
+		d.resumed++
 	}
-	if hasNext {
-		e.state, e.next = s.State, s.Next
+	if e.ended, e.single, e.done, e.opens = s.Done || !acts, isNew, s.Done, opens; e.ended && !isNew {
+		if d.lateEnds++; opens {
+			d.openingEnds++
+		}
 	}
 }
 
 // outweighs reports whether one count of rows is too far above another for chance.
 func outweighs(a, b int) bool { return a > 8*b+1 }
+
+// prevails is outweighs, but one row is enough if there is none against it.
+func prevails(a, b int) bool { return a > 0 && b == 0 || outweighs(a, b) }
 
 // RunsForward reports whether a log with no t shows, by its next states or by its ends, that its rows run from oldest to newest.
 func (t *Tally) RunsForward() bool {
@@ -187,14 +209,26 @@ func (t *Tally) RunsForward() bool {
 	return outweighs(d.leadsOn, d.leadsBack) || d.lateEnds > 0 && d.afterEnds == 0
 }
 
-// doubt says why the rows seem to run backwards, or is empty.
-func (d *direction) doubt() string {
-	const remedy = ", so the rows seem to run from newest to oldest; reverse them, or name the column that orders them, as in columns=t:week"
+// doubt says why the rows seem to run backwards, or done to mean something else, or is empty. Steps may rightly follow one
+// that is done, where an id serves several episodes.
+func (t *Tally) doubt() string {
+	d, remedy := &t.direction, ", so the rows seem to run from newest to oldest; reverse them, or name the column that orders them, as in columns=t:week"
+	if t.form.T {
+		remedy = ", so rows that share a t seem to run from newest to oldest; reverse them, or give a finer t that rises with time"
+	}
+	endsFirst, oneStepEach := prevails(d.afterFirstEnds, d.lateEnds), d.dones == t.rows && !d.timed
 	switch {
-	case outweighs(d.leadsBack, d.leadsOn):
+	case outweighs(d.doneAgain, 8*d.resumed) && 4*d.doneAgain > d.dones && !oneStepEach: // and not just a few rows that were repeated
+		return fmt.Sprintf("done: %d steps are done although the row before them in their episode was too; make it true only where the episode ended, "+
+			"and remove any steps after that, or, if each of these is an episode of its own, give it its own id", d.doneAgain)
+	case outweighs(d.leadsBack, d.leadsOn) && (!d.timed || 8*d.leadsBack > len(t.episodes)): // a rare tie hardly moves the starts
 		return "next_state: it is the state of the episode's row before" + remedy
-	case d.afterFirstEnds > 0 && d.lateEnds == 0 && !outweighs(d.leadsOn, d.leadsBack):
+	case endsFirst && !d.timed && !outweighs(d.leadsOn, d.leadsBack):
 		return "only episodes' first rows are done or have no action, and more rows follow them" + remedy
+	case endsFirst && d.resumed > 0 && !t.form.Next:
+		return "done: by t, it is true on episodes' first rows, and more steps follow them; t must rise with time, and rows that share one must run from oldest to newest"
+	case prevails(d.afterOpeningEnds, d.lateEnds-d.openingEnds):
+		return "rows that are done or have no action are followed by more with the same t" + remedy
 	}
 	return ""
 }

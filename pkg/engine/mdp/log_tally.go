@@ -41,6 +41,7 @@ type episode struct {
 	next          int32   // the latest row's, where the log gives it; state is then that row's too
 	fold, run     int32   // run counts the steps since the fold was drawn
 	ended, single bool    // the latest row ends the episode, and is its only one
+	done, opens   bool    // it is done, and is the first of those with the episode's last t
 	count         float64
 }
 
@@ -109,14 +110,15 @@ func (t *Tally) Add(s *Step) error {
 	e := &t.episodes[i]
 	t.place = Place{int32(i), !t.form.T || !(s.T < e.latest)}
 	switch {
-	case !t.form.T:
-		t.direction.see(e, s, isNew, t.form.Next)
-	case t.place.Latest:
-		e.latest = s.T
-	case s.T < e.first:
-		e.first, t.starts[i] = s.T, s.State
+	case t.form.T && s.T > e.latest:
+		e.latest, t.direction.timed = s.T, true
+	case t.form.T && s.T < e.first:
+		e.first, t.starts[i], t.direction.timed = s.T, s.State, true
+	case t.form.Next && (!t.form.T || e.first == e.latest):
+		t.direction.seeNext(e, s, isNew)
 	}
 	if t.sorter == nil {
+		t.direction.seeEnd(e, s, isNew, false)
 		t.count(s, i, isNew)
 	} else if t.sorter.keep(i, s, t.form.Count); !t.place.Latest {
 		t.sorter.episodes[i].lateRow = t.rows
