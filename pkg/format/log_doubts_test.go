@@ -79,7 +79,9 @@ func TestALogThatMayBeMisreadIsDoubted(t *testing.T) {
 		"as done":                 {more{"x": "0,0,0,0,1,1"}, "columns=done:x", ""},
 		"a flag that is ignored":  {more{"x": "0,0,0,0,1,1"}, "columns=ignore:x", ""},
 		"beside done":             {more{"x": "0,0,0,0,1,1", "done": "0,0,0,0,1,0"}, "", ""},
-		"a flag on any row":       {more{"terminal": "0,1,0,0,1,1"}, "", ""},
+		"a flag on any row":       {more{"x": "0,1,0,0,1,1"}, "", ""},
+		"named like done":         {more{"terminal": "0,1,0,0,1,1"}, "", "give columns=done:terminal"},
+		"named so, but no flag":   {more{"terminal": "2,1,3,1,1,2"}, "", ""},
 		"a status":                {more{"x": "on,on,on,on,lost,won"}, "", "add a column done"},
 		"the opposite of done":    {more{"x": "1,1,1,1,0,0"}, "", "add a column done"},
 		"episodes of one row":     {more{"x": "0,0,0,0,1,1", "episode": "1,2,3,4,5,6"}, "", ""},
@@ -121,10 +123,10 @@ func TestALongLogsUnreadColumnsAreWatchedToTheEnd(t *testing.T) {
 	for i := range rows {
 		csv = fmt.Appendf(csv, "%d,%d,0,0,%t\n", i/10, i*i%13, i%20 == 9)
 	}
-	if doubt := tabular(t, string(csv), "kind=log").Log.Doubt; !strings.Contains(doubt, `"churned" was not read, and marks only episodes' last rows, 2500 of them`) {
+	if doubt := tabular(t, string(csv), "kind=log").Log.Doubt; !strings.Contains(doubt, `"churned" was not read, and marks episodes' last rows, 2500 of them`) {
 		t.Errorf("the doubt is %q", doubt)
 	}
-	if doubt := tabular(t, string(csv)+"0,0,0,0,false\n", "kind=log").Log.Doubt; doubt != "" {
+	if doubt := tabular(t, string(csv)+"0,0,0,0,false\n", "kind=log").Log.Doubt; !strings.Contains(doubt, "2499 of them") {
 		t.Errorf("with a row after a flag, the doubt is %q", doubt)
 	}
 }

@@ -106,6 +106,8 @@ func (r *rows) claim(header string) (column, error) {
 		return c, nil
 	case c == noColumn:
 		return c, unknownColumn(header)
+	case *r.header(c) != "" && *r.isLog && *r.header(c) != header:
+		return noColumn, mdp.Invalidf("the column %s is given twice, as %.80q and %.80q; leave one unread, as in columns=%s", r.nameOf(c), *r.header(c), header, r.ignoring(header))
 	case *r.header(c) != "":
 		return noColumn, mdp.Invalidf("the column %s is given twice, as %.80q and %.80q", r.nameOf(c), *r.header(c), header)
 	}

@@ -29,6 +29,8 @@ type logRows struct {
 	line     int
 	err      error
 
+	vague     bool // next_state's header may mean something else
+	links     []link
 	witnesses []*witness
 	places    []mdp.Place // by row, if the table has unread columns to go through afterwards
 	byCode    []int64     // the ids of episodes, whose names have a code from each core that met them
@@ -42,7 +44,7 @@ func (r *rows) newLog(features []string) *logRows {
 	if has(costColumn) {
 		sign = -1
 	}
-	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, sign: sign}
+	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, sign: sign, vague: r.nextIsVague()}
 }
 
 // count adds the rows of a table that is held by column, with features in place of its own.
@@ -112,7 +114,9 @@ func (l *logRows) add(s *mdp.Step) bool {
 		l.err = mdp.Invalidf("%s: %v", l.where(), err)
 		return false
 	}
-	l.row++
+	if l.row++; l.vague {
+		l.sample(s)
+	}
 	return true
 }
 
@@ -226,7 +230,7 @@ func buildLog(d *Document, h mdp.Header) (mdp.Model, error) {
 	if l.runs, err = log.tally.Runs(&l.draft, ends); err != nil {
 		return nil, err
 	}
-	doubts := []string{log.columnsDoubt(), l.draft.Log.Doubt}
+	doubts := []string{log.columnsDoubt(), l.draft.Log.Doubt, log.nextDoubt(&l.draft)}
 	if !listedStates {
 		doubts = append(doubts, namesDoubt("states", l.draft.States.Names))
 	}

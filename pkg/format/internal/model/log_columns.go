@@ -39,13 +39,15 @@ func (r *rows) required() int {
 	return requiredColumns
 }
 
+var doneName = lazy.Regexp(`^(is)?(done|termina)`)
+
 // nearMisses match, once squeezed, headers that were probably meant for a column whose absence changes the answer.
 var nearMisses = []struct {
 	column
 	pattern func() *regexp.Regexp
 }{
 	{rewardColumn, lazy.Regexp(`^rew`)}, {nextColumn, lazy.Regexp(`^ne?xts`)},
-	{doneColumn, lazy.Regexp(`^(is)?(done|termina)`)}, {countColumn, lazy.Regexp(`^(counts|freq|frequency)$`)},
+	{doneColumn, doneName}, {countColumn, lazy.Regexp(`^(counts|freq|frequency)$`)},
 }
 
 // checkLogHeaders lets a log have columns that are not read, as people's records do, but not in place of one that matters.
@@ -57,8 +59,8 @@ func (r *rows) checkLogHeaders() error {
 	}
 	for _, near := range nearMisses {
 		i := slices.IndexFunc(r.ignored, func(header string) bool { return near.pattern().MatchString(squeeze(header)) && !r.own.ignores(header) })
-		shapeTells := near.column == doneColumn && r.found[episodeColumn] != "" // see witness
-		if name := columnNames[near.column]; i >= 0 && r.found[near.column] == "" && !shapeTells {
+		cellsTell := near.column == doneColumn && r.found[episodeColumn] != "" // see witness
+		if name := columnNames[near.column]; i >= 0 && r.found[near.column] == "" && !cellsTell {
 			return mdp.Invalidf("unknown column %.80q; if it is the log's %s, give columns=%[2]s:%.80[1]s, and if not, columns=%[3]s", r.ignored[i], name, r.ignoring(r.ignored[i]))
 		}
 	}

@@ -8,44 +8,61 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+	"gonum.org/v1/gonum/mathext"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// witness watches a column that is not read for the shape of one that should have been: a clock that runs backwards,
+// witness watches a column that is not read for the shape of one that should have been: a clock that does not run forwards,
 // or a mark on episodes' last rows. Most columns soon show that they are neither, and then cost nothing.
 type witness struct {
 	header        string
 	orders, marks bool // what it may yet do
 	episodes      []lastClue
 
+	clock, stamps      bool     // its header is a clock's; its header and its cells so far are those of times written as numbers
 	kind               clueKind // of the cells that were compared
 	rises, falls, ties int
 
-	usual clue // what all the inner rows have: those that are not an episode's last
-	inner int
+	usual         clue // what most inner rows have: those that are not an episode's last
+	inner, strays int  // how many there are, and how many have something else
+	flags, ends   bool // its cells so far are flags; its header is like done
+	raised        int  // cells that are not blank
 }
 
 type lastClue struct {
 	clue
-	alone bool // the episode has no other row
+	alone      bool // the episode has no other row
+	afterStray bool
 }
+
+// Only its header tells a shuffled clock from noise. A header such as lead_time needs large numbers too.
+var (
+	clockName = lazy.Regexp(`(?i)^((calendar|fiscal|iso|event|time).?)?(step|day|week|month|quarter|year|period|time)(.?(no|nr|num|number|id|idx|index|of.?year))?$` +
+		`|(^|[\W_])date$|date.?time$|time.?stamp$`)
+	stampName = lazy.Regexp(`(?i)time|date|epoch|(^|_)ts($|_)|ed.?at$`)
+)
 
 // newWitness returns one for what the log does not say for itself.
 func (l *logRows) newWitness(header string) *witness {
-	f := l.form
-	return &witness{header: header, orders: f.Episode && !f.T, marks: l.found[doneColumn] == "" && (f.Episode || f.Next)}
+	f, endless := l.form, l.found[doneColumn] == ""
+	return &witness{header: header, orders: f.Episode && !f.T, marks: endless && (f.Episode || f.Next), flags: true,
+		ends: endless && doneName().MatchString(squeeze(header)), clock: clockName().MatchString(header), stamps: stampName().MatchString(header)}
 }
 
-func (w *witness) watching() bool { return w.orders || w.marks }
+func (w *witness) watching() bool { return w.orders || w.marks || w.ends && w.flags }
 
 // see takes a row's cell. A log with no episodes has a last row wherever it has no next state.
 func (w *witness) see(at mdp.Place, c clue) {
+	if w.flags = w.flags && c.isFlag(); !c.blank() {
+		w.raised++
+	}
 	switch {
 	case at.Episode < 0 && at.Latest:
 		w.episodes = append(w.episodes, lastClue{clue: c})
 	case int(at.Episode) == len(w.episodes):
-		w.episodes = append(w.episodes, lastClue{c, true})
+		w.episodes = append(w.episodes, lastClue{clue: c, alone: true})
 	case at.Episode < 0:
 		w.seeInner(c)
 	default:
@@ -57,6 +74,9 @@ func (w *witness) see(at mdp.Place, c clue) {
 			last.clue, c = c, last.clue
 		}
 		w.seeInner(c)
+		if last.afterStray = !w.isUsual(c); last.afterStray && last.clue != c && !w.isUsual(last.clue) { // as a count of steps does
+			w.marks = false
+		}
 	}
 	if !w.watching() {
 		w.episodes = nil
@@ -65,15 +85,21 @@ func (w *witness) see(at mdp.Place, c clue) {
 
 func (w *witness) isUsual(c clue) bool { return c == w.usual || c.blank() && w.usual.blank() }
 
+// seeInner bears with strays, since a last row may be repeated, and an id may serve several episodes.
 func (w *witness) seeInner(c clue) {
+	const fewStrays = 64
 	if w.inner++; w.inner == 1 {
 		w.usual = c
+	} else if !w.isUsual(c) {
+		if w.strays++; w.inner == 2 && c.blank() { // the first was the stray
+			w.usual = c
+		}
+		w.marks = w.marks && (w.strays <= fewStrays || w.flags && w.strays <= fewStrays+w.inner/3)
 	}
-	w.marks = w.marks && w.isUsual(c)
 }
 
 func (w *witness) compare(before, c clue) {
-	if c.kind != before.kind || c.kind == noClue {
+	if newYear := w.clock && c.value == 1 && before.value >= 4; c.kind != before.kind || c.kind == noClue || newYear {
 		w.ties++
 		return
 	}
@@ -85,24 +111,39 @@ func (w *witness) compare(before, c clue) {
 	default:
 		w.ties++
 	}
-	w.orders = c.kind >= dateClue || c.kind == numberClue && w.rises == 0
+	w.stamps = w.stamps && c.isStamp()
+	w.orders = w.dated() || w.clock || c.kind == numberClue && w.rises == 0
 }
 
-// marked returns how many last rows stand out, or 0 if chance could have put them there.
-func (w *witness) marked() (n int) {
-	const chance = 0.25 // enough to catch a log of a few rows; on a longer one the odds are far smaller
-	var lasts float64
+func (w *witness) dated() bool { return w.kind >= dateClue || w.stamps }
+
+// runsForward reports whether the column is a clock that shows the rows to be in order.
+func (w *witness) runsForward() bool {
+	return w.falls == 0 && (w.dated() && w.rises > 0 || w.clock && w.rises > w.ties)
+}
+
+// marked returns how many last rows stand out, or 0 if they are not far likelier to than others.
+func (w *witness) marked() int {
+	const leastOdds = 12 // as a ratio; what merely goes with leaving, such as a complaint, has less
+	var lasts, n, lasting float64
 	for _, last := range w.episodes {
 		if !last.alone {
 			if lasts++; !w.isUsual(last.clue) {
-				n++
+				if n++; last.afterStray {
+					lasting++
+				}
 			}
 		}
 	}
-	if !w.marks || math.Pow(lasts/(lasts+float64(w.inner)), float64(n)) > chance {
+	inner, strays := float64(w.inner), float64(w.strays)
+	if !w.marks || w.clock && w.runsForward() || n == 0 || 2*lasting > n || n*(inner-strays) < leastOdds*strays*(lasts-n) {
 		return 0
 	}
-	return n
+	chance := max(math.Pow(0.25, 1+strays), 1e-5)                      // enough to catch a log of a few rows
+	if mathext.RegIncBeta(n, strays+1, lasts/(lasts+inner)) > chance { // that so many of the marks fall on last rows
+		return 0
+	}
+	return int(n)
 }
 
 // columnsDoubt says which unread column would change the answer if it means what its shape suggests, or is empty.
@@ -111,27 +152,38 @@ func (l *logRows) columnsDoubt() string {
 		leastFalls = 3  // of a number; fewer may be chance
 		fewFalls   = 10 // rises for each fall, of a date that is in order but for some late rows
 	)
-	dated := slices.ContainsFunc(l.witnesses, func(w *witness) bool { return w.kind >= dateClue && w.rises > 0 && w.falls == 0 })
+	dated := slices.ContainsFunc(l.witnesses, func(w *witness) bool { return w.dated() && w.runsForward() })
 	forward := l.tally.RunsForward()
+	clocked := forward || slices.ContainsFunc(l.witnesses, (*witness).runsForward)
 	for _, w := range l.witnesses {
-		backward := w.falls >= max(leastFalls, w.ties) && !forward
-		if w.kind >= dateClue {
+		backward := w.falls >= max(leastFalls, w.ties) && !w.flags && !clocked
+		if w.dated() {
 			backward = w.falls > 0 && (!forward || !l.form.Next && w.rises > fewFalls*w.falls)
+		} else if w.clock { // it may start again, as days of the month do
+			backward = w.falls >= leastFalls && 2*w.falls > w.rises && !clocked
 		}
 		if w.orders && backward && !dated {
+			remedy := fmt.Sprintf("give columns=t:%.80s", w.header)
+			if w.kind == wordClue {
+				remedy = "write it as a number or as in 2026-01-31 09:30:00 and " + remedy
+			}
 			return fmt.Sprintf("t: the column %.80q was not read, and falls within episodes, so the rows may not run from oldest to newest; "+
-				"if it orders them, give columns=t:%.80[1]s, and if not, columns=%s", w.header, l.ignoring(w.header))
+				"if it orders them, %s, and if not, columns=%s", w.header, remedy, l.ignoring(w.header))
 		}
 	}
 	for _, w := range l.witnesses {
+		fault, remedy := "", fmt.Sprintf("give columns=done:%.80s", w.header)
 		if n := w.marked(); n > 0 {
-			remedy := fmt.Sprintf("give columns=done:%.80s", w.header)
-			if !w.usual.blank() || slices.ContainsFunc(w.episodes, func(last lastClue) bool { return !last.blank() && last.clue != clue{numberClue, 1} }) {
+			if fault = fmt.Sprintf("marks episodes' last rows, %d of them", n); !w.usual.blank() || !w.flags {
 				remedy = "add a column done that is true there"
 			}
-			return fmt.Sprintf("done: the column %.80q was not read, and marks only episodes' last rows, %d of them; if those episodes really ended, %s, "+
-				"and if their records just stop, give columns=%s", w.header, n, remedy, l.ignoring(w.header))
+		} else if w.ends && w.flags && w.raised > 0 {
+			fault = fmt.Sprintf("by its name marks episodes' ends, %d of them", w.raised)
+		} else {
+			continue
 		}
+		return fmt.Sprintf("done: the column %.80q was not read, and %s; if those episodes really ended, %s, "+
+			"and if their records just stop, give columns=%s", w.header, fault, remedy, l.ignoring(w.header))
 	}
 	return ""
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/inferplan/inferplan/pkg/format/internal/npy"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
@@ -28,6 +31,8 @@ func date(cell []byte) (seconds float64, ok bool) {
 	}
 	layout, value := time.DateOnly, strings.ReplaceAll(strings.TrimSuffix(string(cell), " UTC"), "/", "-")
 	switch {
+	case strings.HasPrefix(value[4:], "-W"):
+		return isoWeek(value)
 	case len(value) == len("2006-01"):
 		layout = "2006-01"
 	case len(value) > day:
@@ -40,25 +45,67 @@ func date(cell []byte) (seconds float64, ok bool) {
 		}
 		layout += zoneLayouts[min(len(zone), len(zoneLayouts)-1)]
 		if value = value[:day] + clock + zone; !bytes.ContainsAny(cell[day:day+1], "T ") {
-			return 0, false
+			return spelledDate(cell)
 		}
 	}
-	when, err := time.Parse(layout, value)
-	return sinceEpoch(when), err == nil
+	if when, err := time.Parse(layout, value); err == nil {
+		return sinceEpoch(when), true
+	}
+	return spelledDate(cell)
 }
 
-// spelledDate reads a date whose dots or month's name leave no doubt which part is the day.
+// isoWeek reads a week such as 2026-W14, as its Monday. The first week is that of 4 January.
+func isoWeek(value string) (seconds float64, ok bool) {
+	year, err := time.Parse("2006-W", value[:6])
+	week, fault := strconv.ParseUint(value[6:], 10, 8)
+	fourth := year.AddDate(0, 0, 3)
+	return sinceEpoch(fourth.AddDate(0, 0, 7*(int(week)-1)-(int(fourth.Weekday())+6)%7)), err == nil && fault == nil && week <= 53
+}
+
+// spelledLayouts leave no doubt which part is the day.
+var spelledLayouts = [...]string{"2.1.2006", "2006/1/2", "2006-1-2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2Jan2006", "Jan 2, 2006",
+	"2 January 2006", "January 2, 2006"}
+
+// spelledDate reads a date in one of spelledLayouts, and any time after it.
 func spelledDate(cell []byte) (seconds float64, ok bool) {
-	if len(cell) < len("1.1.2026") || cell[len(cell)-1]-'0' > 9 || !bytes.ContainsAny(cell, " -") && bytes.Count(cell, []byte{'.'}) != 2 {
+	if len(cell) < len("1.1.2026") || cell[len(cell)-1]-'0' > 9 && cell[len(cell)-1] != 'M' {
 		return 0, false
 	}
-	clock := [...]string{"", " 15:04", " 15:04:05"}[min(bytes.Count(cell, []byte{':'}), 2)]
-	for _, layout := range [...]string{"2.1.2006", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "2 January 2006", "January 2, 2006"} {
-		if when, err := time.Parse(layout+clock, string(cell)); err == nil {
+	start := opening(cell)
+	if start == 0 || start == '.' && bytes.Count(cell, []byte{'.'}) < 2 || cell[0] > '9' && !slices.Contains(cell, ',') {
+		return 0, false
+	}
+	for _, layout := range spelledLayouts {
+		if opening([]byte(layout)) != start { // a parse that fails is slow
+			continue
+		} else if when, err := time.Parse(layout+clockLayout(cell), string(cell)); err == nil {
 			return sinceEpoch(when), true
 		}
 	}
 	return 0, false
+}
+
+// opening returns what follows a date's leading digits: a mark, 'a' for any letter, or 0 if that cannot be a date.
+func opening(cell []byte) byte {
+	i := firstNonDigit(cell)
+	switch {
+	case i < 0 || i > 4:
+		return 0
+	case unicode.IsLetter(rune(cell[i])):
+		return 'a'
+	case i == 0 || cell[i] == '/' && i < 4:
+		return 0
+	}
+	return cell[i]
+}
+
+// clockLayout is that of the time after a date, if there is one.
+func clockLayout(cell []byte) string {
+	layouts := [...]string{"", " 15:04", " 15:04:05"}
+	if bytes.HasSuffix(cell, []byte{'M'}) {
+		layouts = [...]string{" 3 PM", " 3:04 PM", " 3:04:05 PM"}
+	}
+	return layouts[min(bytes.Count(cell, []byte{':'}), 2)]
 }
 
 func sinceEpoch(when time.Time) float64 { return float64(when.Unix()) + float64(when.Nanosecond())/1e9 }
