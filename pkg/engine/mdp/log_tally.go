@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -33,6 +34,13 @@ type Tally struct {
 	lastID   int64
 	last     int32
 	starts   []int32 // by episode: its first state
+	early    []earlyStep
+}
+
+type earlyStep struct {
+	Step
+	episode int
+	isNew   bool
 }
 
 type episode struct {
@@ -56,7 +64,10 @@ const (
 	// nearIDs bounds the ids that index a slice, which is faster than a map and here takes up to 64 MB.
 	nearIDs = 1 << 24
 	// leastPieces cuts an episode that is more than this share of the log so far, so that a few long ones still fill every fold.
-	leastPieces = 64
+	// More would hide what the steps of one have in common.
+	leastPieces = 16
+	// earlyRows are counted together, since at a log's start any episode is a large share of it.
+	earlyRows = 1 << 13
 	// largestValue leaves room to sum squares.
 	largestValue = 1e100
 	largestCount = 1e15
@@ -75,7 +86,8 @@ func NewTally(form LogForm) *Tally {
 
 // Bytes is the memory that the tally holds, and needs in order to become a model.
 func (t *Tally) Bytes() int {
-	return t.sorter.size() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 48*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far)
+	return t.sorter.size() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 48*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far) +
+		(96+8*len(t.form.Features))*len(t.early)
 }
 
 // Add takes a step. Episodes may be interleaved. With neither Next nor T, the steps of each must come in order.
@@ -119,11 +131,30 @@ func (t *Tally) Add(s *Step) error {
 	}
 	if t.sorter == nil {
 		t.direction.seeEnd(e, s, isNew, false)
-		t.count(s, i, isNew)
+		t.countSoon(s, i, isNew)
 	} else if t.sorter.keep(i, s, t.form.Count); !t.place.Latest {
 		t.sorter.episodes[i].lateRow = t.rows
 	}
 	return nil
+}
+
+// countSoon counts a step, unless it is among the first earlyRows, which wait for the rest of them.
+func (t *Tally) countSoon(s *Step, i int, isNew bool) {
+	if t.rows > earlyRows {
+		t.countEarly()
+		t.count(s, i, isNew)
+		return
+	}
+	own := earlyStep{*s, i, isNew}
+	own.Values = slices.Clone(s.Values)
+	t.early = append(t.early, own)
+}
+
+func (t *Tally) countEarly() {
+	for k := range t.early {
+		t.count(&t.early[k].Step, t.early[k].episode, t.early[k].isNew)
+	}
+	t.early = nil
 }
 
 // Place returns that of the step that was added last.
@@ -234,7 +265,7 @@ func (t *Tally) addToCell(c cell, done bool, count float64, values []float64) {
 // Close counts any steps that were kept, and each episode's last, whose next state no row gives. No step may follow.
 // It calls grown whenever [Tally.Bytes] may have risen, and stops at its error.
 func (t *Tally) Close(grown func() error) error {
-	if t.sorter != nil {
+	if t.countEarly(); t.sorter != nil {
 		if err := t.release(grown); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (c *chooser) shift(level caution) []float64 {
 	return shift
 }
 
-// choose returns the policy at some caution, with the model that it solves.
+// choose returns the policy at some caution, with the model that it solves. If ctx ends, any solution so far comes with the error.
 func (c *chooser) choose(ctx context.Context, level caution) (chosen infer.Solution, m *mdp.Tabular, err error) {
 	if m = c.blended; level.blending != 1 {
 		if m, err = c.build(c.sample, level.blending); err != nil {
@@ -87,7 +87,8 @@ func (c *chooser) choose(ctx context.Context, level caution) (chosen infer.Solut
 		}
 	}
 	m, s := shifted(m, c.settings, c.shift(level))
-	chosen, err = finished(ctx)(c.inner.Run(ctx, m, s))
+	chosen, err = c.inner.Run(ctx, m, s)
+	_, err = finished(ctx)(chosen, err)
 	return chosen, m, err
 }
 

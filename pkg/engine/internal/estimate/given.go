@@ -47,7 +47,7 @@ func sameLog(a, b *mdp.Log) bool {
 }
 
 // suspect returns a held-out trial for a policy that is much nearer to one that the log teaches than half of the log
-// comes, which a policy from elsewhere has no way to be. For any other it sets how much of its value may be luck.
+// comes, which a policy from elsewhere has no way to be. For any other it sets how much of its value may be luck, good or bad.
 func (e *evidence) suspect(ctx context.Context, log *mdp.Tabular, s *infer.Settings, inner solver, given *counted) (*trial, error) {
 	const (
 		slight     = 0.25 // standard errors of luck that the interval has room for as it is
@@ -55,9 +55,10 @@ func (e *evidence) suspect(ctx context.Context, log *mdp.Tabular, s *infer.Setti
 		near       = 0.5  // of a half's distance; the world's own best policy is about as far off as a half's
 	)
 	luck, err := e.luck(ctx, s, given)
+	size := math.Abs(luck)
 	if err != nil {
 		return nil, err
-	} else if luck > max(slight*math.Sqrt(floats.Sum(given.byPair)), negligible*math.Abs(*given.Result().ExpectedReturn)) {
+	} else if size > max(slight*math.Sqrt(floats.Sum(given.byPair)), negligible*math.Abs(*given.Result().ExpectedReturn)) {
 		given.lucky = luck
 	}
 	learner, levels := &solution{settings: plain(s), inner: inner}, cautions[:]
@@ -104,7 +105,7 @@ func (e *evidence) suspect(ctx context.Context, log *mdp.Tabular, s *infer.Setti
 	}
 	// The halves show how much luck the taught policy had in truth, which the shrinkage may put too low.
 	full, err := e.luck(ctx, s, nearest)
-	given.lucky = max(luck, luck/max(full, luck)*(*nearest.Result().ExpectedReturn-floats.Sum(held.returns)/n))
+	given.lucky *= max(1, (*nearest.Result().ExpectedReturn-floats.Sum(held.returns)/n)/max(full, size))
 	return nil, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // doubt is how far the counted value of a fixed policy may be from its value in the world.
@@ -17,6 +18,9 @@ type doubt struct {
 	visits []float64 // by pair: its discounted number of steps
 	byPair []float64 // each pair's part of the variance
 	start  float64   // and that of a start which was counted from the log, which the halves share
+	// byFold is the variance again, from how the folds differ. That sees what an episode's steps have in common, such as
+	// a customer who always spends more, but it has few degrees of freedom.
+	byFold, freedom float64
 	// unseen is the loss from one more step of a pair going as badly as any could, on average over the pairs that the policy
 	// takes. n steps are likely to miss an event of chance 1/n, and then the variance knows nothing of it.
 	unseen float64
@@ -26,7 +30,8 @@ type doubt struct {
 	// untried is the share of the policy's steps that the log never tried, and blind what they could change if each went as
 	// well or as badly as any that it did.
 	untried, blind float64
-	// lucky is how much too high the value of a given policy may be, if these rows had a part in choosing it.
+	// lucky is how much too high the value of a given policy may be, if these rows had a part in choosing it. It is
+	// negative for one that favours what did badly.
 	lucky     float64
 	suspected bool // it is held out for its likeness to what they teach
 }
@@ -92,6 +97,7 @@ func (e *evidence) doubt(ctx context.Context, s *infer.Settings, policy func(t, 
 			d.unseen += visited / total * exposure[pair] / (x.count[pair] + 1)
 		}
 	}
+	d.byFold, d.freedom = e.foldVariance(visits, ahead)
 	d.spared = e.spared(s.Discount, first, visits, exposure)
 	if d.untried > 0 {
 		d.blind, d.untried = d.untried*(widest+e.rewardSpan(s)), d.untried/total
@@ -100,6 +106,47 @@ func (e *evidence) doubt(ctx context.Context, s *infer.Settings, policy func(t, 
 		d.start = stat.PopVariance(first[:len(e.initial)], e.initial) / starts
 	}
 	return d, nil
+}
+
+// foldVariance is the cluster-robust form of the delta method (Liang and Zeger, 1986): it sums the influence of each
+// fold's steps before it squares them. Without episodes a fold's steps have nothing in common, and it returns 0.
+func (e *evidence) foldVariance(visits, ahead []float64) (variance, freedom float64) {
+	l, x, end := e.model.Log, e.whole, int32(e.model.States.Count)
+	if l.Episodes == 0 {
+		return 0, 0
+	}
+	var influence, steps [mdp.Folds]float64
+	aheadAt := make([]float64, end+1) // one pair's, by next state
+	for pair, visited := range visits {
+		if visited == 0 || x.count[pair] == 0 {
+			continue
+		}
+		var onward, mass float64 // for a step whose sequel is unknown, which counts as one that went on
+		for o := x.start[pair]; o < x.start[pair+1]; o++ {
+			if aheadAt[x.next[o]] = ahead[o]; x.next[o] != end {
+				onward, mass = onward+x.prob[o]*ahead[o], mass+x.prob[o]
+			}
+		}
+		var worth, share [mdp.Folds]float64
+		for c := int(l.Start[pair]); c < int(l.Start[pair+1]); c++ {
+			var later float64
+			if next := e.arrival(l.Next[c]); next != mdp.Unrecorded {
+				later = aheadAt[next]
+			} else if mass > 0 {
+				later = onward / mass
+			}
+			worth[l.Fold[c]] += (visited*e.earned(c) + l.Count[c]*later) / x.count[pair]
+			share[l.Fold[c]] += l.Count[c] / x.count[pair]
+		}
+		floats.AddScaled(worth[:], -floats.Sum(worth[:]), share[:])
+		floats.Add(influence[:], worth[:])
+		floats.Add(steps[:], share[:])
+	}
+	filled := float64(floats.Count(func(n float64) bool { return n > 0 }, steps[:]))
+	if filled < 2 {
+		return 0, 0
+	}
+	return floats.Dot(influence[:], influence[:]) * filled / (filled - 1), filled - 1
 }
 
 // spared returns the standard error that the pairs lack, if each has mishaps as often as its action does over the whole
@@ -157,8 +204,14 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 		inflation  = 1.5 // the most by which the delta method, at values that luck has raised, may exceed the halves' spread
 		manyHalves = 8
 	)
-	estimate, above, stderr, unseen := counting, 0.0, math.Sqrt(floats.Sum(d.byPair)), d.unseen
-	z, highest := distuv.UnitNormal.Quantile((1+confidence)/2), math.Inf(-1)
+	independent, level := floats.Sum(d.byPair), (1+confidence)/2
+	estimate, above, stderr, unseen := counting, 0.0, math.Sqrt(max(independent, d.byFold)), d.unseen
+	z, highest := distuv.UnitNormal.Quantile(level), math.Inf(-1)
+	// Only the variance that the folds add is known from so few, so only that part takes Student's quantile.
+	if d.byFold > independent {
+		t := distuv.StudentsT{Sigma: 1, Nu: d.freedom}.Quantile(level)
+		z = math.Sqrt(z*z + (t*t-z*z)*(d.byFold-independent)/(d.byFold+d.start))
+	}
 	if held != nil {
 		highest = counting + z/2*stderr // where one episode holds the reward, no half both learns the way to it and is paid
 		if d.suspected {                // the policy may yet come from elsewhere
@@ -169,7 +222,7 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 			if stderr > inflation*spread && spread > 0 {
 				stderr, unseen = inflation*spread, unseen*inflation*spread/stderr
 			}
-			stderr = max(stderr, spread) // which also sees what an episode's steps have in common
+			stderr = max(stderr, spread)
 		}
 		above, r.HeldOutTotals = reach*max(0, counting-estimate), held.totals
 		for name := range held.totals {
@@ -182,10 +235,14 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 	switch {
 	case d.suspected:
 		r.Note("this policy is much the one that these rows would teach, so it is valued on held-out halves, as a solve's is")
-	case d.lucky > 0:
-		r.ExpectedReturnInterval[0] -= d.lucky
-		r.Note(fmt.Sprintf("the policy favours actions that did well in this log; if these rows helped to choose it, expected_return is "+
-			"too high by about %.3g, and the interval allows for that", d.lucky))
+	case d.lucky != 0:
+		end, did, errs := 0, "well", "high"
+		if d.lucky < 0 {
+			end, did, errs = 1, "badly", "low"
+		}
+		r.ExpectedReturnInterval[end] -= d.lucky
+		r.Note(fmt.Sprintf("the policy favours actions that did %s in this log; if these rows helped to choose it, expected_return is "+
+			"too %s by about %.3g, and the interval allows for that", did, errs, math.Abs(d.lucky)))
 	}
 	if d.untried >= 1e-4 { // imagined steps alone lead anywhere, a little
 		r.Note(fmt.Sprintf("in %.3g%% of its steps the policy takes an action that the log never tried there; each counts as its state's usual step, "+

@@ -59,12 +59,10 @@ func (e *evidence) countPair(x *sample, among folds, s, pair int, moments []floa
 		if among>>l.Fold[c]&1 == 0 {
 			continue
 		}
-		var paid float64
 		for k, m := range l.Moments[c*len(moments):][:len(moments)] {
-			if moments[k] += m; k%2 == 0 {
-				paid += e.weights[k/2] * m
-			}
+			moments[k] += m
 		}
+		paid := e.earned(c)
 		count, earned = count+l.Count[c], earned+paid
 		next := e.arrival(l.Next[c])
 		if next == mdp.Unrecorded {
@@ -100,6 +98,15 @@ func (e *evidence) countPair(x *sample, among folds, s, pair int, moments []floa
 		}
 	}
 	x.reward[pair], x.variance[pair] = moments[0]/count, deviation*deviation
+}
+
+// earned returns the sum over a cell's steps of the reward with the weighted features.
+func (e *evidence) earned(cell int) (sum float64) {
+	moments := e.model.Log.Moments[2*cell*len(e.weights):]
+	for k, w := range e.weights {
+		sum += w * moments[2*k]
+	}
+	return sum
 }
 
 // moments returns the mean of v over a pair's outcomes, and the variance of scale × the reward plus v.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/finite"
 	"github.com/inferplan/inferplan/pkg/engine/internal/tabular"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
@@ -28,10 +29,11 @@ const (
 )
 
 // choose makes sol the policy of the whole log at some caution. Of the solver's result it keeps what describes the
-// policy, and no bound, since those hold only in a model that is not the world.
+// policy, and no bound, since those hold only in a model that is not the world. A solve that was stopped
+// counts only where sol has no policy yet.
 func (sol *solution) choose(ctx context.Context, whole *chooser, level caution) error {
 	chosen, m, err := whole.choose(ctx, level)
-	if err != nil {
+	if err != nil && (sol.Solution != nil || !hasPolicy(chosen, sol.settings)) {
 		return err
 	}
 	r := *chosen.Result()
@@ -39,6 +41,18 @@ func (sol *solution) choose(ctx context.Context, whole *chooser, level caution) 
 	sol.Solution, sol.Model, sol.Summary, sol.caution, sol.shift = chosen, m, &r, level, whole.shift(level)
 	sol.describe()
 	return nil
+}
+
+// hasPolicy reports whether a solve, which may be nil, came as far as a policy for every step.
+func hasPolicy(sol infer.Solution, s *infer.Settings) bool {
+	if sol == nil || len(sol.Tables()) == 0 {
+		return false
+	}
+	r, backward := sol.Result(), infer.Infinite
+	if r.Method == finite.Method {
+		backward = s.Horizon
+	}
+	return r.CheckPolicy(0, backward) == nil
 }
 
 // describe lists the solution's own tables, and what a snapshot needs.
