@@ -293,7 +293,7 @@ def test_truths_add_as_pythons_do() -> None:
     assert result.v[0].tolist() == [[90, 0], [201, 111]]
     assert result.value == pytest.approx(0.25 * 90 + 0.75 * 201)
     assert result.act(a=True, b=False, t=0) == 0
-    with pytest.raises(ValueError, match=r"returned the shape \(1,\).* a Boolean index is a mask"):
+    with pytest.raises(IndexError, match="a Boolean index is a mask"):
         inferplan.evaluate(result.model, lambda a: np.array([0, 0])[a], horizon=1)
 
 
@@ -397,7 +397,7 @@ def test_the_largest_integer_is_an_action() -> None:
 
 def test_a_boolean_index_is_explained() -> None:
     cost = np.array([5, 9])
-    for reward in (lambda s: cost[s], lambda s, u: np.diag(cost)[s, u]):
+    for reward in (lambda s: cost[s], lambda s: cost[s] + s, lambda s, u: np.diag(cost)[s, u]):
         with pytest.raises((IndexError, ValueError), match=r"reward: .* COST\[1 \* flag\]"):
             paid([False, True], reward)
     assert paid([False, True], lambda s: cost[1 * s] + s) == [5, 10]

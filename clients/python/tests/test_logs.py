@@ -167,6 +167,13 @@ def test_a_frame_is_not_read_backwards(steps: pd.DataFrame, kind: str, place: st
     assert got.logged_return == pytest.approx(want.logged_return)
 
 
+def test_long_labels_stay_whole_under_other_headers(steps: pd.DataFrame, tmp_path: Path) -> None:
+    labels = {"state": "from", "action": "a", "next_state": "next"}
+    long = steps.assign(**{name: "a label that goes on and on and on, " + steps[name].astype(str) for name in labels})
+    long.loc[long["t"] == 29, ["action", "next_state"]] = None
+    assert solved_as_its_csv(long.rename(columns=labels), tmp_path).act(long["state"][0]) in set(long["action"])
+
+
 def test_a_dict_of_columns_is_a_log() -> None:
     columns = {"state": [0, 0, 0], "action": [0, 1, 1], "next_state": [0, 0, 0], "reward": [1, 2, 2], "count": [9] * 3}
     for source in (columns, {name: np.array(column) for name, column in columns.items()}):

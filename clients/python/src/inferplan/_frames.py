@@ -17,6 +17,7 @@ _IGNORED = ("index", "notes", "comments", "remarks", "description")  # as in a C
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "f", "no", "n", ""), 0.0)
 _TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
 _LONGEST_TEXT = 36  # enough for a date with its zone, or a UUID
+_MAY_NAME_LABELS = re.compile(r"^.{1,3}$|state|action|next|prime|successor|target|dest")  # so they are never shortened
 _MOST_STEPS = 1000  # a log's t is taken for the step only below this, so ranks start here
 
 
@@ -135,7 +136,7 @@ def _log_arrays(columns: dict[str, Any], named: set[str]) -> dict[str, NDArray[A
         elif name in named or name in (*_LABELS, *_OF_LOGS) or (present.all() and _may_be_read(column)):
             arrays[name] = _array(name, column)
         else:
-            arrays[name] = _unread(column)
+            arrays[name] = _unread(column, whole=bool(_MAY_NAME_LABELS.search(name)))
     return arrays
 
 
@@ -156,14 +157,14 @@ def _factorized(column: Any) -> tuple[NDArray[Any], Any]:
     return codes, distinct
 
 
-def _unread(column: Any) -> NDArray[Any]:
+def _unread(column: Any, *, whole: bool = True) -> NDArray[Any]:
     """Converts a column with dates, lists or gaps, in which the server looks for signs of the rows' order and ends."""
     if column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     codes, distinct = _factorized(column)
     distinct = distinct.total_seconds() if column.dtype.kind == "m" else distinct
     texts = (str(text).encode() for text in (distinct.astype(str) if _holds_times(column) else distinct).tolist())
-    short = [text if len(text) <= _LONGEST_TEXT else b"%.28s%08x" % (text, zlib.crc32(text)) for text in texts]
+    short = [x if whole or len(x) <= _LONGEST_TEXT else b"%.28s%08x" % (x, zlib.crc32(x)) for x in texts]
     return np.asarray(np.array([*short, b""])[codes])
 
 

@@ -1,5 +1,6 @@
 """Turns a function of named variables into a table."""
 
+import contextlib
 import inspect
 import itertools
 import textwrap
@@ -79,7 +80,7 @@ def call(what: str, function: Any, axes: Axes) -> tuple[list[str], Any]:
         results = np.array([by_cell(**dict(zip(parents, row, strict=True))) for row in rows])
         return parents, results.reshape(*(len(axes[name]) for name in parents), *results.shape[1:])
 
-    def on(part: slice) -> Any:
+    def on(part: slice | list[int]) -> Any:
         arrays = np.meshgrid(*(axes[name][part] for name in parents), indexing="ij", sparse=True)
         given = {name: x.view(Numbers) for name, x in zip(parents, arrays, strict=True)}
         with np.errstate(all="ignore"):  # it is also called where the action is not allowed
@@ -87,6 +88,9 @@ def call(what: str, function: Any, axes: Axes) -> tuple[list[str], Any]:
 
     try:
         result = on(slice(None))
+        if [axes[name].dtype for name in parents] == [bool]:  # a mask that happened to fit cannot fit this too
+            with contextlib.suppress(TypeError, ValueError):
+                on([0, 0, -1])
     except IndexError as fault:
         if not any(words in str(fault) for words in _AS_MASK):
             raise
