@@ -135,7 +135,7 @@ func run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 		return 0
 	}
 	code, message := explain(err)
-	fmt.Fprintln(log, "inferplan:", printable(inFlags.Replace(message)))
+	fmt.Fprintln(log, "inferplan:", printable(inFlags(message, "--columns")))
 	return code
 }
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/inferplan/inferplan/internal/lazy"
 	"github.com/inferplan/inferplan/pkg/wire"
 )
 
@@ -31,8 +32,38 @@ type modelFlags struct {
 	piped []byte // what the file held, if it can be read only once
 }
 
-// inFlags rewords a refusal for the fields whose flags have other names, since --states selects what is printed.
-var inFlags = strings.NewReplacer("all the states in states", "all the states in --all-states", "all the actions in actions", "all the actions in --all-actions")
+var (
+	// advice matches where a refusal names a field. It matches quoted text too, which is the user's and must be passed over.
+	advice = lazy.Regexp(`"(?:\\.|[^"\\])*"|\b(give|as in|if not,) columns=(.+?)( and features=|[,;] |$)|all the (?:states in states|actions in actions)|give kind=log`)
+	// asFlags has --all-states since --states selects what is printed.
+	asFlags   = strings.NewReplacer("in states", "in --all-states", "in actions", "in --all-actions", "features=", "--features ", "kind=", "--kind ")
+	shellWord = lazy.Regexp(`^[\pL\pN_:,+.-]+$`)
+	nextPair  = lazy.Regexp(`,\s*(\w+:)`)
+)
+
+// inFlags rewords a refusal's advice so that it can be typed, with columns as the flag for that field.
+func inFlags(message, columns string) string {
+	return advice().ReplaceAllStringFunc(message, func(found string) string {
+		parts := advice().FindStringSubmatch(found)
+		switch value := parts[2]; {
+		case found[0] == '"':
+			return found
+		case value == "":
+			return asFlags.Replace(found)
+		case !shellWord().MatchString(value):
+			parts[2] = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		}
+		return parts[1] + " " + columns + " " + parts[2] + asFlags.Replace(parts[3])
+	})
+}
+
+// columnPairs lets a repeated --columns hold lists, where the server would take each for one pair.
+func columnPairs(flags []string) []string {
+	if len(flags) < 2 {
+		return flags
+	}
+	return strings.Split(nextPair().ReplaceAllString(strings.Join(flags, "\x00"), "\x00$1"), "\x00")
+}
 
 func (f *modelFlags) changesModel() bool {
 	return f.Kind+f.Initial+f.Axes+f.Name != "" || len(f.EndStates)+len(f.Columns)+len(f.Features)+len(f.AllStates)+len(f.AllActions) > 0
@@ -52,7 +83,7 @@ func (f *modelFlags) upload(a *app, fields wire.CreateModelParams) (*wire.Model,
 
 // store is upload with no word of the model's notices.
 func (f *modelFlags) store(a *app, fields wire.CreateModelParams) (*wire.Model, error) {
-	fields.Initial, fields.Axes, fields.Columns, fields.EndStates, fields.Name = f.Initial, f.Axes, f.Columns, f.EndStates, f.Name
+	fields.Initial, fields.Axes, fields.Columns, fields.EndStates, fields.Name = f.Initial, f.Axes, columnPairs(f.Columns), f.EndStates, f.Name
 	fields.Features, fields.States, fields.Actions, fields.Kind = f.Features, f.AllStates, f.AllActions, cmp.Or(fields.Kind, f.Kind)
 	model, err := f.send(a, fields)
 	f.piped = nil // a solve may need the memory

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -39,7 +40,8 @@ func (f *fitFlags) addTo(a *app, r *wire.JobRequest) (forget func(), err error) 
 	default:
 		log, err := (&modelFlags{Files: []string{f.Observations}, Columns: f.ObservedColumns, Kind: "log"}).store(a, wire.CreateModelParams{})
 		if err != nil {
-			return nil, err
+			code, message := explain(err)
+			return nil, &exitError{code, errors.New(inFlags(message, "--observed-columns"))}
 		}
 		for _, notice := range log.Notices { // or they would seem to be about the model, which may have the same columns
 			fmt.Fprintln(a.log, "notice: in the observations,", printable(notice))

@@ -50,11 +50,11 @@ func TestALogMustSayWhatIsSought(t *testing.T) {
 		exit           int
 		want           string
 	}{
-		{"profit,age", "", exitRefused, "the log has none.*age, profit.*columns=reward:"},
+		{"profit,age", "", exitRefused, "the log has none.*age, profit.*--columns reward:"},
 		{"profit,age", "--features profit,age", exitRefused, "every policy earns 0"},
 		{"profit,age", "--features profit,age --weights profit=1", 0, `(?m)^0 +0 +90$`},
 		{"profit,notes", "--columns reward:profit", 0, `(?m)^0 +0 +90$`},
-		{"profit,cost", "", exitRefused, "the log has a cost.*columns=reward:profit.*columns=cost:cost"},
+		{"profit,cost", "", exitRefused, "the log has a cost.*--columns reward:profit and --features cost;.*--columns cost:cost"},
 		{"profit,cost", "--columns reward:profit --features cost", 0, `(?m)^0 +0 +90$`},
 		{"notes,cost", "", 0, `(?m)^0 +1 +-10$`},
 	} {
@@ -62,6 +62,27 @@ func TestALogMustSayWhatIsSought(t *testing.T) {
 			t.Fatal(err)
 		}
 		s.want(solve+c.flags, c.exit, c.want)
+	}
+}
+
+func TestARefusalsAdviceCanBeTyped(t *testing.T) {
+	s := newShell(t, "")
+	if err := os.WriteFile("steps.csv", []byte("s,offer,to,won,freq\n"+strings.Repeat("a,go,a,1,3\n", 200)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const solve = "solve steps.csv --kind log --discount 0.5 --columns action:offer,reward:won --table count"
+	s.want(solve, exitRefused, "give --columns count:freq, and if not, --columns ignore:freq\n")
+	s.want(solve+" --columns count:freq", 0, "a,go,600\n")
+	s.want(solve+" --columns ignore:freq", 0, "a,go,200\n")
+	s.want("fit priced.csv --features x --discount 0.5 --observations steps.csv --observed-columns action:offer", exitRefused, "give --observed-columns count:freq")
+	for message, want := range map[string]string{
+		`give columns=t:Days Left, and if not, columns=ignore:x+it's`: `give --columns 't:Days Left', and if not, --columns 'ignore:x+it'\''s'`,
+		`columns=2.csv: the state "\" give columns=a:b" is unknown`:   `columns=2.csv: the state "\" give columns=a:b" is unknown`,
+		`as in columns=ignore:features=2; or give kind=log`:           `as in --columns 'ignore:features=2'; or give --kind log`,
+	} {
+		if got := inFlags(message, "--columns"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
