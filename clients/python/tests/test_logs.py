@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import inferplan
+from inferplan._sources import upload_request
 
 MODEL = {
     "kind": "dense",
@@ -172,6 +173,87 @@ def test_long_labels_stay_whole_under_other_headers(steps: pd.DataFrame, tmp_pat
     long = steps.assign(**{name: "a label that goes on and on and on, " + steps[name].astype(str) for name in labels})
     long.loc[long["t"] == 29, ["action", "next_state"]] = None
     assert solved_as_its_csv(long.rename(columns=labels), tmp_path).act(long["state"][0]) in set(long["action"])
+
+
+EPISODES: dict[str, Callable[[Any], Any]] = {
+    "hashed": lambda n: pd.util.hash_pandas_object(n, index=False),
+    "nullable": lambda n: (n.astype("uint64") + np.uint64(2**63)).astype("UInt64"),
+    "fractional": lambda n: n / 2,
+    "categorical": lambda n: (n / 2).astype("category"),
+}
+
+
+@pytest.mark.parametrize("kind", EPISODES)
+@pytest.mark.parametrize("header", ["episode", "Trajectory ID", "user"])
+def test_an_episode_may_be_any_number(steps: pd.DataFrame, kind: str, header: str, tmp_path: Path) -> None:
+    clean = steps[["episode", "t", "state", "action", "reward"]]
+    log = clean.assign(episode=EPISODES[kind](steps["episode"])).rename(columns={"episode": header})
+    got = solved_as_its_csv(log, tmp_path, columns={"episode": header} if header == "user" else None)
+    assert got.logged_return == pytest.approx(inferplan.solve(clean, kind="log", discount=0.9).logged_return)
+
+
+def test_a_frames_state_may_span_columns(steps: pd.DataFrame, client: inferplan.Client, tmp_path: Path) -> None:
+    log = steps[["episode", "t", "action", "reward", "price"]].assign(
+        worn=steps["state"] == "worn", description="a, b", next_description="a, b", tags=[[]] * len(steps)
+    )
+    log["next_worn"] = steps["next_state"] == "worn"
+    columns = {"state": "worn+description", "next_state": "next_description+next_worn", "ignore": "tags"}
+    options: dict[str, Any] = {"features": ["price"], "weights": {"price": -0.1}}
+    want = inferplan.solve(steps, kind="log", discount=0.9, **options)
+    for frame in (log, log.set_index(["episode", "worn"])):
+        got = solved_as_its_csv(frame, tmp_path, columns=columns, **options)
+        assert set(got.states) == {"worn=False; description=a, b", "worn=True; description=a, b"}
+        assert got.logged_return == pytest.approx(want.logged_return)
+        assert got.act({"worn": True, "description": "a, b"}) == "renew"
+    served = client.solve(pa.table(log), kind="log", discount=0.9, columns=columns, **options)
+    assert served.expected_return == got.expected_return
+    whole = solved_as_its_csv(steps.rename(columns={"state": "t+price"}), tmp_path, columns={"state": "t+price"})
+    assert set(whole.states) == {"007", "worn"}
+    with pytest.raises(ValueError, match="no column 'age'"):
+        inferplan.upload(log, kind="log", columns={"state": "worn+age"})
+
+
+@pytest.mark.parametrize(("header", "quoted"), [("Days Left", "Days Left"), ("state", "state"), ("name", "name_")])
+def test_a_refusals_advice_works_as_printed(steps: pd.DataFrame, header: str, quoted: str, tmp_path: Path) -> None:
+    clean = steps[["episode", "action", "reward"]].assign(Segment=steps["state"])
+    log = clean.assign(**{header: 30 - steps["t"]})
+    with pytest.raises(inferplan.Refused, match=f"columns=t:{quoted}, and if not, columns=ignore:{quoted}$"):
+        inferplan.solve(log, kind="log", discount=0.9, columns="state:Segment")
+    for advice, same in (("ignore", clean), ("t", clean.assign(t=log[header]))):
+        want = inferplan.solve(same, kind="log", discount=0.9, columns={"state": "Segment"}).expected_return
+        got = solved_as_its_csv(log, tmp_path, columns=f"state:Segment, {advice}:{quoted}", name="mine")
+        assert got.expected_return == want
+
+
+def test_columns_and_features_may_be_text() -> None:
+    log = {"kind": "log", "state": [0] * 2, "action": [0, 1], "next": [0] * 2, "won": [1, 2], "cost": [0, 5]}
+    for source in (log | {"count": [99] * 2}, pd.DataFrame(log).assign(count=99)):
+        result = inferplan.solve(source, kind="log", columns="reward:won", features="cost", discount=0.5)
+        assert result.totals == pytest.approx({"cost": 10})
+        for columns in ("won", "reward:won,reward:cost"):
+            with pytest.raises(ValueError, match="name each once"):
+                inferplan.upload(source, kind="log", columns=columns)
+
+
+def test_a_frames_flags_keep_their_headers(steps: pd.DataFrame, tmp_path: Path) -> None:
+    clean = steps[["episode", "state", "action", "reward"]].assign(done=steps["t"] == 29)
+    want = inferplan.solve(clean, kind="log", discount=0.9).expected_return
+    log = clean.assign(done=False, terminated=steps["t"].map({29: "yes"}))
+    with pytest.raises(inferplan.Refused, match=r'"done" and "terminated".* columns=ignore:terminated'):
+        inferplan.upload(log, kind="log")
+    for columns in ("ignore:done", "done:terminated"):
+        assert solved_as_its_csv(log, tmp_path, columns=columns).expected_return == want
+    assert solved_as_its_csv(clean.assign(terminated="fired"), tmp_path, columns="done:done").expected_return == want
+    assert solved_as_its_csv(clean.assign(timeouts="30 s"), tmp_path).expected_return == want
+
+
+@pytest.mark.parametrize("header", ["terminated", "truncated", "truncations", "timeouts", "TimeLimit.truncated", "cut"])
+@pytest.mark.parametrize(("flag", "dtype"), [(True, object), (True, "boolean"), (1, float), ("Yes", "string")])
+def test_a_gap_in_a_flag_is_false(header: str, flag: object, dtype: Any) -> None:
+    log = pd.DataFrame({"state": 0, "action": 0, header: pd.Series([None, flag], dtype=dtype)})
+    sent = upload_request(log, {"kind": "log", "columns": {"truncated": "cut"} if header == "cut" else None}).body
+    assert isinstance(sent, dict)
+    assert sent[header].tolist() == [False, True]
 
 
 def test_a_dict_of_columns_is_a_log() -> None:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from ._wire import label
 
 _LABELS = ("state", "action", "next_state")
-_OF_LOGS = ("state", "episode", "t", "reward", "cost", "done", "count")
+_OF_LOGS = ("state", "episode", "t", "reward", "cost", "count")
+_FLAG_COLUMNS = dict.fromkeys(("done", "terminated"), "done") | dict.fromkeys(
+    ("truncated", "truncations", "timeouts", "timelimittruncated"), "truncated"
+)
+_EPISODES = ("episodeid", "trajectory", "trajectoryid")  # other spellings
 _IGNORED = ("index", "notes", "comments", "remarks", "description")  # as in a CSV
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "f", "no", "n", ""), 0.0)
 _TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
@@ -26,12 +30,13 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "columns") and (hasattr(value, "index") or hasattr(value, "to_pandas"))
 
 
-def frame_columns(
-    frame: Any, ours: Mapping[Any, str], is_log: bool = False, ignore: str = ""
-) -> dict[str, NDArray[Any]]:
-    """Returns the columns, and the index if it holds some. ours renames the user's own headers."""
+def frame_columns(frame: Any, ours: Mapping[Any, str], is_log: bool = False, ignore: str = "") -> dict[str, Any]:
+    """Returns the columns by our names, and the index if it holds some. ours renames the user's own headers."""
     if not hasattr(frame, "index"):
         frame = frame.to_pandas()
+    absent = {str(header): name for header, name in ours.items() if is_log and name in _LABELS and header not in frame}
+    parts = {part.strip(): name for header, name in absent.items() if "+" in header for part in header.split("+")}
+    ours = {part: f"part.{part}" for part in parts} | dict(ours)
     loosely = {_squeezed(header): name for header, name in ours.items() if header not in frame}
     ignored = {*map(_squeezed, ignore.split("+"))} - {""}
 
@@ -41,8 +46,9 @@ def frame_columns(
         name = str(header).strip().lower().replace(" ", "_")
         if is_log and _squeezed(header) in ignored:
             return name + "_"  # so that nothing here takes it for a known column
-        name = {"probability": "prob", "terminated": "done"}.get(name, name)
-        return f"other_{name}" if is_log and name in ours.values() else name
+        if not is_log:
+            return {"probability": "prob", "terminated": "done"}.get(name, name)
+        return f"other_{name}" if name in ours.values() else name
 
     index, names = frame.index, set(map(name_of, frame.columns))
     asked = ignored | set(map(_squeezed, ours))
@@ -58,17 +64,43 @@ def frame_columns(
     if levels and (needed or not numbers_rows or (may_order and levels not in (["id"], ["row"]))):
         frame = frame.reset_index(levels)
 
-    columns, blanks = {}, {}
+    columns: dict[str, Any] = {}
     for header, column in frame.items():
         if (name := name_of(header)) in columns:
-            raise ValueError(f"the column {name} is given twice")
+            raise ValueError(f"the column {name} is given twice, as {columns[name].name!r} and {header!r}")
         if name not in ours.values() and _squeezed(header) in ignored:  # the server looks only for its header
-            blanks[name] = np.zeros(len(frame), bool)
+            columns[name] = type(column)(False, frame.index, name=header)
         elif name not in _IGNORED and not name.startswith("unnamed"):
             columns[name] = column
-    if is_log:
-        return _log_arrays(columns, {name for name in columns if name in ours.values()}) | blanks
+    if lost := [part for part, name in parts.items() if name not in columns and ours[part] not in columns]:
+        raise ValueError(f"the table has no column {lost[0]!r}")
+    return columns
+
+
+def table_arrays(columns: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     return {name: _array(name, column) for name, column in columns.items()}
+
+
+def needs_csv(columns: Mapping[str, Any]) -> bool:
+    """Reports whether a log has labels that only the server's reading of text gives: of parts, or of odd episodes.
+
+    Numbering the episodes here would not do, since their labels decide which are held out.
+    """
+    if any(name.startswith("part.") for name in columns):
+        return True
+    name = "episode" if "episode" in columns else next((name for name in columns if _squeezed(name) in _EPISODES), "")
+    if not name or getattr(columns[name].dtype, "categories", columns[name]).dtype.kind not in "uf":
+        return False
+    ids = np.asarray(columns[name].dropna())
+    return bool(np.abs(ids).max(initial=0).item() >= 2**63 or (ids.dtype.kind == "f" and (ids != np.trunc(ids)).any()))
+
+
+def to_csv(columns: Mapping[str, Any]) -> bytes:
+    """The rows are numbered, so that none can start like a comment."""
+    import pandas as pd
+
+    text: str = pd.DataFrame({column.name: column.array for column in columns.values()}).to_csv()
+    return text.encode()
 
 
 def _runs_forward(index: Any, episodes: list[Any]) -> bool:
@@ -88,7 +120,7 @@ def _squeezed(header: Any) -> str:
 
 def listed_choices(frame: Any) -> dict[str, NDArray[Any]]:
     """Returns the observations for a model that lists its states."""
-    columns = frame_columns(frame, {}, is_log=True)
+    columns = log_arrays(frame_columns(frame, {}, is_log=True), ())
     return {name: columns[name] for name in ("state", "action", "count", "t") if name in columns}
 
 
@@ -117,12 +149,15 @@ def factored_choices(frame: Any, variables: list[str], controls: list[str]) -> M
     return choices | {name: values(header) for name, header in headers.items() if header in frame}
 
 
-def _log_arrays(columns: dict[str, Any], named: set[str]) -> dict[str, NDArray[Any]]:
+def log_arrays(columns: Mapping[str, Any], named: Container[str]) -> dict[str, NDArray[Any]]:
     """Converts a log, which may leave out an action or a next state, have dates for t, and have columns of any kind."""
     arrays = {}
     for name, column in columns.items():
         if name == "t":
             arrays[name] = _moments(column)
+            continue
+        if (flag := _FLAG_COLUMNS.get(_squeezed(name))) and (name == flag or flag not in named):
+            arrays[name] = _flags(flag, column)
             continue
         if (name in ("reward", "cost") or name.startswith("features.")) and "action" in columns:
             column = column.mask(columns["action"].isna(), 0)
@@ -184,11 +219,12 @@ def _moments(column: Any) -> NDArray[Any]:
 
 
 def _array(name: str, column: Any) -> NDArray[Any]:
+    if name == "done":
+        return _flags(name, column)
     missing = column.isna().to_numpy(bool)
-    if name in ("t", "done"):  # a missing step is every step, and a missing flag is false
-        values = np.full(len(column), np.nan if name == "t" else 0.0)
-        given = column[~missing]
-        values[~missing] = np.asarray(given.map(_flag) if name == "done" and given.dtype.kind == "O" else given)
+    if name == "t":  # a missing step is every step
+        values = np.full(len(column), np.nan)
+        values[~missing] = np.asarray(column[~missing])
         return values
     if missing.any():
         raise ValueError(f"{name}: row {label(column.index[missing.argmax()])!r} has no value")
@@ -201,6 +237,21 @@ def _array(name: str, column: Any) -> NDArray[Any]:
     convert = _number if name in ("prob", "reward", "cost", "count") or name.startswith("features.") else label
     cells = np.array([convert(value) for value in np.asarray(distinct, values.dtype)])
     return np.asarray((cells.astype(str) if cells.dtype.hasobject else cells)[codes])  # an integer may exceed 64 bits
+
+
+def _flags(name: str, column: Any) -> NDArray[Any]:
+    """A missing flag is false. Numbers stay so, for the server to refuse any but 0 and 1."""
+    if column.dtype == bool:
+        return np.asarray(column)
+    if column.dtype.kind in "biuf":
+        return np.where(column.isna(), 0.0, _unread(column))
+    codes, distinct = _factorized(column)
+    try:
+        return np.asarray(np.array([*map(_flag, distinct), 0.0])[codes])
+    except (TypeError, ValueError):
+        if name == "done":
+            raise
+        return _unread(column)  # a column such as timeouts may mean something else
 
 
 def _flag(value: Any) -> float:

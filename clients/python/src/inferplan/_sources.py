@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._define import Definition
-from ._frames import frame_columns, is_frame
+from ._frames import frame_columns, is_frame, log_arrays, needs_csv, table_arrays, to_csv
 from ._gymnasium import environment_fields
 from ._http import Request, path, post
 from ._wire import is_cell, label, to_json
@@ -26,6 +26,7 @@ MODEL_FIELDS = (
 _NOT_COLUMNS = (
     *(*MODEL_FIELDS, "horizon", "discount", "beta", "rewards", "variables", "controls", "shocks", "allowed", "limits"),
     *("domain", "instance", "data", "indices", "row", "col", "shape", "format"),
+    *("P", "Q", "R", "s_indices", "a_indices", "indptr", "factored", "transitions"),
 )
 
 Fields = dict[str, Any]
@@ -37,15 +38,31 @@ def upload_request(source: Any, fields: Fields) -> Request:
     if isinstance(source, str | os.PathLike):
         file = Path(source).expanduser()
         file.open("rb").close()  # so that a wrong path raises as usual
-        return Request("POST", path("models"), file, {name: _text(value) for name, value in fields.items()})
+        return Request("POST", path("models"), file, _query(fields))
     if isinstance(source, Mapping) and not _holds_arrays(source):
-        body = {"kind": _kind(source), **_fields_of(source), **fields}
+        body = _parsed({"kind": _kind(source), **_fields_of(source), **fields})
         first = {name: body[name] for name in ("kind", "features") if name in body}  # they say what the columns mean
         return post(path("models"), first | body)
     if _is_pair(source) and all(isinstance(part, str | os.PathLike) for part in source):
         return post(path("models"), {"kind": "rddl", **_rddl(source), **fields})
-    arrays = {name: _array(name, value) for name, value in _spread_features(_arrays(source, fields)).items()}
+    members = _arrays(source, fields)
+    if isinstance(members.get("transitions"), bytes):  # a CSV
+        return Request("POST", path("models"), members.pop("transitions"), _query(members))
+    arrays = {name: _array(name, value) for name, value in _spread_features(members).items()}
     return Request("POST", path("models"), arrays)
+
+
+def _parsed(fields: Fields) -> Fields:
+    """Reads columns and features that are written as in a URL, which is how refusals advise them."""
+    fields = dict(fields)
+    if isinstance(text := fields.get("features"), str):
+        fields["features"] = [name.strip() for name in text.split(",") if name]
+    if isinstance(text := fields.get("columns"), str):
+        pairs = [pair.partition(":") for pair in text.split(",") if pair]
+        fields["columns"] = own = {name.strip(): header.strip() for name, _, header in pairs}
+        if len(own) < len(pairs) or not all(own.values()):
+            raise ValueError(f"columns: name each once, as in 'state:segment,ignore:notes+tags', not {text!r}")
+    return fields
 
 
 def _spread_features(members: Fields) -> Fields:
@@ -60,7 +77,7 @@ def _spread_features(members: Fields) -> Fields:
 
 
 def _arrays(source: Any, fields: Fields) -> Fields:
-    """Returns the members of an .npz."""
+    """Returns the members of an .npz, or fields with a CSV in transitions."""
     if isinstance(source, Definition):
         return source.members(fields)
     if isinstance(source, Mapping):
@@ -91,30 +108,38 @@ def _arrays(source: Any, fields: Fields) -> Fields:
 
 def _columns(table: Any, fields: Fields) -> Fields:
     """Converts a DataFrame or a dict of arrays, with a row for each outcome."""
-    own = fields.pop("columns", {})
-    if isinstance(own, str):
-        raise TypeError('columns: give a dict, such as {"state": "segment"}')
-    own, is_log = dict(own), fields.get("kind") == "log"
+    fields = _parsed(fields)
+    own, is_log = dict(fields.pop("columns", {})), fields.get("kind") == "log"
     ignore = own.pop("ignore", "")  # which names no column of ours
     ignore = ignore if isinstance(ignore, str) else "+".join(ignore)
-    # The columns travel under our names. Told so, the server leaves a log's other spellings unread, as in a CSV.
-    told = {name: name for name in own if is_log and not name.startswith("features.")}
-    if told := told | ({"ignore": ignore} if ignore else {}):
-        fields = {"columns": told} | fields
-    if not isinstance(listed := fields.get("features", {}), Mapping):
-        del fields["features"]
-        names = listed.split(",") if isinstance(listed, str) else listed
-        own = {**own, **{f"features.{name}": name for name in names}}
-    ours = {header: name for name, header in own.items()}
+    ignoring = {"ignore": ignore} if ignore else {}
+    features = [] if isinstance(fields.get("features", {}), Mapping) else list(fields.pop("features"))
+    named = own | {f"features.{name}": name for name in features}
+    ours = {header: name for name, header in named.items()}
     if is_frame(table):
-        arrays = frame_columns(table, ours, is_log, ignore)
-        columns = {name + "_" * (is_log and name in _NOT_COLUMNS): array for name, array in arrays.items()}
+        columns = frame_columns(table, ours, is_log, ignore)
+        if is_log and needs_csv(columns):
+            told = {name: str(header) for name, header in own.items()} | ignoring
+            listed = {"features": features} if features else {}
+            return fields | listed | {"columns": told, "transitions": to_csv(columns)}
+        # A log keeps its headers, since the server quotes them and tells terminated from done.
+        sent = {name: _member(name, column.name) if is_log else name for name, column in columns.items()}
+        arrays = log_arrays(columns, named) if is_log else table_arrays(columns)
     else:
-        columns = {ours.get(header, header): table[header] for header in table}
-    if lost := own.keys() - columns.keys():
-        raise ValueError(f"the table has no column {own[lost.pop()]!r}")
+        arrays = {ours.get(header, header): table[header] for header in table}
+        sent = {name: name for name in arrays}
+    if lost := named.keys() - sent.keys():
+        raise ValueError(f"the table has no column {named[lost.pop()]!r}")
+    if told := {name: sent[name] for name in own if is_log and not name.startswith("features.")} | ignoring:
+        fields["columns"] = told
     first = {name: fields[name] for name in ("kind", "columns") if is_log and name in fields}
-    return first | columns | fields  # the first say what the columns mean
+    return first | {sent[name]: array for name, array in arrays.items()} | fields  # the first say what the columns mean
+
+
+def _member(name: str, header: Any) -> str:
+    """Returns what an .npz calls a log's column. To the server, a final _ does not change a header."""
+    text = name if name.startswith("features.") else str(header).strip()
+    return text + "_" * (text in _NOT_COLUMNS)
 
 
 def _is_pair(source: Any) -> bool:
@@ -129,8 +154,8 @@ def _labelled(name: str, value: Any) -> Any:
     return value.squeeze("columns") if hasattr(value, "columns") else value  # one column by state, as to_pandas gives
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value)
+def _query(fields: Fields) -> dict[str, str]:
+    return {name: value if isinstance(value, str) else to_json(value) for name, value in fields.items()}
 
 
 def _array(name: str, value: Any) -> NDArray[Any]:
