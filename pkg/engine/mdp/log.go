@@ -12,7 +12,7 @@ const Unrecorded = -1 << 31
 // Log is the evidence behind a model that was counted from observed steps. It groups them into cells, by pair, next
 // state and fold. The model's Base holds the counted frequencies, and allows just the pairs that were tried.
 type Log struct {
-	Episodes int     // 0 if the steps do not name theirs
+	Episodes int     // by their starts, each as often as it was seen; 0 if the steps do not name theirs
 	Starts   float64 // how many states Initial was counted from; 0 if it was given
 	Ends     []int32 // the states that end an episode. Any other that has no pair is one that the log knows nothing of
 

@@ -3,6 +3,7 @@ package mdp
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -22,7 +23,7 @@ func (t *Tally) Runs(draft *Tabular, ends []int32) (r Runs, err error) {
 	if err != nil {
 		return r, err
 	}
-	draft.Kind, draft.Log = "log", &Log{Episodes: len(t.starts), Ends: ends, Quantities: 1 + len(t.form.Features), Start: []int32{0}, Doubt: t.doubt()}
+	draft.Kind, draft.Log = "log", &Log{Ends: ends, Quantities: 1 + len(t.form.Features), Start: []int32{0}, Doubt: t.doubt()}
 	b := logBuilder{Tally: t, draft: draft, log: draft.Log, runs: Runs{Start: []int32{0}}, isEnd: make([]bool, draft.States.Count)}
 	for _, s := range ends {
 		b.isEnd[s] = true
@@ -157,16 +158,17 @@ func (b *logBuilder) addPair(s int32, cells []placed) {
 	r.Start, l.Start = append(r.Start, int32(len(r.Next))), append(l.Start, int32(len(l.Next)))
 }
 
-// countStarts gives a draft with no Initial the first state of each episode, or without episodes that of each step.
+// countStarts counts the episodes. It gives a draft with no Initial the first state of each, or with none that of each step.
 func (b *logBuilder) countStarts() {
-	if b.draft.Initial != nil {
-		return
-	}
 	initial := make([]float64, len(b.isEnd))
 	for _, s := range b.starts {
-		initial[s]++
+		initial[s.state] += s.count
 	}
-	for pair := 0; pair < len(b.runs.State) && b.starts == nil; pair++ {
+	episodes := floats.Sum(initial)
+	if b.log.Episodes = int(min(math.Ceil(episodes), largestCount)); b.draft.Initial != nil {
+		return
+	}
+	for pair := 0; pair < len(b.runs.State) && episodes == 0; pair++ {
 		initial[b.runs.State[pair]] += b.log.Tried(pair)
 	}
 	b.log.Starts = floats.Sum(initial)

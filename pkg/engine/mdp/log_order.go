@@ -138,6 +138,7 @@ func (t *Tally) release(grown func() error) error {
 		t.source.Seed(uint64(e.id), 2)
 		err := e.replay(&s, t.form.Count, func() {
 			t.direction.seeEnd(whole, &s, isNew, !isNew && before < s.T && s.T == whole.latest)
+			t.seeStart(&s, i, isNew)
 			t.count(&s, i, isNew)
 			isNew, before = false, s.T
 		})

@@ -33,8 +33,11 @@ type Tally struct {
 	far      map[int64]int32 // the same for any other
 	lastID   int64
 	last     int32
-	starts   []int32 // by episode: its first state
 	early    []earlyStep
+
+	starts    []start // by episode: its first row. Close adds the restarts that hold
+	restarts  []start
+	backdated int // rows with a t before their episode's first so far
 }
 
 type earlyStep struct {
@@ -50,7 +53,8 @@ type episode struct {
 	fold, run     int32   // run counts the steps since the fold was drawn
 	ended, single bool    // the latest row ends the episode, and is its only one
 	done, opens   bool    // it is done, and is the first of those with the episode's last t
-	count         float64
+	course
+	count float64
 }
 
 // Place is where a row stands in its log.
@@ -86,8 +90,8 @@ func NewTally(form LogForm) *Tally {
 
 // Bytes is the memory that the tally holds, and needs in order to become a model.
 func (t *Tally) Bytes() int {
-	return t.sorter.size() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 48*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far) +
-		(96+8*len(t.form.Features))*len(t.early)
+	return t.sorter.size() + 3*t.cells.bytes + t.timed.bytes + t.seen.bytes + 64*cap(t.episodes) + 8*cap(t.waiting) + 4*cap(t.near) + 32*len(t.far) +
+		(96+8*len(t.form.Features))*len(t.early) + 24*(cap(t.starts)+2*cap(t.restarts))
 }
 
 // Add takes a step. Episodes may be interleaved. With neither Next nor T, the steps of each must come in order.
@@ -121,11 +125,15 @@ func (t *Tally) Add(s *Step) error {
 	i, isNew := t.episodeOf(s)
 	e := &t.episodes[i]
 	t.place = Place{int32(i), !t.form.T || !(s.T < e.latest)}
+	if t.sorter == nil {
+		t.seeStart(s, i, isNew)
+	}
 	switch {
 	case t.form.T && s.T > e.latest:
 		e.latest, t.direction.timed = s.T, true
 	case t.form.T && s.T < e.first:
-		e.first, t.starts[i], t.direction.timed = s.T, s.State, true
+		e.first, t.starts[i], t.direction.timed = s.T, t.startAt(s, i), true
+		t.backdated++
 	case t.form.Next && (!t.form.T || e.first == e.latest):
 		t.direction.seeNext(e, s, isNew)
 	}
@@ -162,10 +170,7 @@ func (t *Tally) Place() Place { return t.place }
 
 // count takes the next step of episode i, which is -1 for none.
 func (t *Tally) count(s *Step, i int, isNew bool) {
-	count, quantities := 1.0, len(s.Values)
-	if t.form.Count {
-		count = s.Count
-	}
+	count, quantities := t.countOf(s), len(s.Values)
 	if t.form.T {
 		t.addTimed(s, count)
 	}
@@ -196,6 +201,13 @@ func (t *Tally) count(s *Step, i int, isNew bool) {
 	}
 }
 
+func (t *Tally) countOf(s *Step) float64 {
+	if t.form.Count {
+		return s.Count
+	}
+	return 1
+}
+
 func (t *Tally) addTimed(s *Step, count float64) {
 	if !(s.T >= 0 && s.T < MaxTimedSteps && s.T == math.Trunc(s.T)) {
 		t.untimed = true
@@ -217,7 +229,7 @@ func (t *Tally) episodeOf(s *Step) (i int, isNew bool) {
 			t.last = t.near[id]
 		}
 		if t.lastID, isNew = id, t.last == 0; isNew {
-			t.episodes, t.starts = append(t.episodes, episode{first: s.T, latest: s.T, action: Unrecorded}), append(t.starts, s.State)
+			t.episodes, t.starts = append(t.episodes, episode{first: s.T, latest: s.T, action: Unrecorded}), append(t.starts, t.startAt(s, len(t.starts)))
 			if !t.form.Next {
 				t.waiting = append(t.waiting, s.Values...)
 			}
@@ -276,6 +288,7 @@ func (t *Tally) Close(grown func() error) error {
 			t.add(cell{e.state, e.action, Unrecorded, e.fold}, false, e.count, t.waiting[i*quantities:][:quantities])
 		}
 	}
+	t.settleStarts()
 	t.cells.flush()
 	t.timed.flush()
 	t.seen.flush()
@@ -321,6 +334,6 @@ func (t *Tally) eachCode(visit func(set int, code *int32)) {
 		}
 	}
 	for i := range t.starts {
-		visit(0, &t.starts[i])
+		visit(0, &t.starts[i].state)
 	}
 }

@@ -1,0 +1,57 @@
+package format_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// startsAt checks how many of a log's episodes start in each state.
+func startsAt(t *testing.T, name, body, query string, want ...float64) {
+	t.Helper()
+	m := tabular(t, body, fmt.Sprint("kind=log&states=", len(want), "&", query))
+	got := floats.ScaleTo(make([]float64, len(want)), m.Log.Starts, m.Initial)
+	if !floats.EqualApprox(got, want, 1e-9) || m.Log.Episodes != int(floats.Sum(want)) {
+		t.Errorf("%s: %d episodes start at %v, want %v", name, m.Log.Episodes, got, want)
+	}
+}
+
+func TestEveryEpisodeOfAnIDHasAStart(t *testing.T) {
+	rows, want := visits(rand.New(rand.NewPCG(1, 2)), 400, 8), make([]float64, 4)
+	for _, v := range rows {
+		if v.step == 0 {
+			want[v.state]++
+		}
+	}
+	reused, ends := func(v visit) any { return v.id % 3 }, func(v visit) any { return v.left == 0 }
+	clock := func(v visit) any { return 10*v.id + v.step }
+	for name, csv := range map[string]string{
+		"after done":        csvOf(rows, cells{"episode": reused, "done": ends}),
+		"t rises":           csvOf(rows, cells{"episode": reused, "done": ends, "t": clock, "next_state": nextOf}),
+		"t sorts":           csvOf(shuffled(rows), cells{"episode": reused, "done": ends, "t": clock}),
+		"t returns":         csvOf(rows, cells{"episode": reused, "done": ends, "t": stepOf, "next_state": nextOf}),
+		"t returns, upward": csvOf(reversed(rows), cells{"episode": reused, "done": ends, "t": stepOf, "next_state": nextOf}),
+		"own ids, shuffled": csvOf(shuffled(rows), cells{"done": doneOf, "t": stepOf, "next_state": nextOf}),
+		"own ids, reversed": csvOf(reversed(rows), cells{"done": doneOf, "t": stepOf, "next_state": nextOf}),
+	} {
+		startsAt(t, name, csv, "", want...)
+	}
+	for _, order := range [][]visit{rows, shuffled(rows), reversed(rows)} {
+		csv := csvOf(order, cells{"done": doneOf, "t": func(v visit) any { return v.step / 3 }, "next_state": nextOf})
+		if n := tabular(t, csv, "kind=log").Log.Episodes; n != 400 {
+			t.Errorf("where rows share a t, there are %d episodes", n)
+		}
+	}
+	startsAt(t, "no done", "episode,t,state,action,next_state\n7,0,0,0,2\n7,1,2,0,2\n7,0,1,0,2\n7,1,2,0,2\n", "", 1, 1, 0)
+	startsAt(t, "final rows", "episode,state,action,done\n7,0,0,1\n7,2,,0\n7,1,0,0\n7,2,,1\n7,1,0,0\n7,2,,0\n7,2,0,0\n", "", 1, 2, 0)
+}
+
+func TestCountWeightsTheStarts(t *testing.T) {
+	startsAt(t, "own ids", "episode,state,action,done,count\n0,0,0,1,9900\n1,1,0,1,100\n", "", 9900, 100)
+	startsAt(t, "one id", "episode,t,state,action,done,count\n0,2,1,0,1,3\n0,1,1,0,1,5\n0,0,0,0,0,7\n", "", 7, 3)
+	if m := tabular(t, "episode,state,action,count\n0,0,0,0\n0,1,0,2\n", "kind=log"); m.Initial[1] != 1 {
+		t.Errorf("where no start was seen, they are %v", m.Initial)
+	}
+}
