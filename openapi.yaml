@@ -743,7 +743,7 @@ components:
         - Rows whose sum misses 1 only by rounding are renormalised, with a notice. Others are refused.
         - Integers that do not run from 0 without gaps are labels, unless a count is given.
         - A `log` has observed steps, in `transitions` or as lists beside its other fields. Its columns are `state`, `action`, and
-          optionally `next_state`, `episode`, `reward` or `cost`, `done`, `t`, `count` and features.
+          optionally `next_state`, `episode`, `reward` or `cost`, `done`, `truncated`, `t`, `count` and features.
       type: object
       required: [kind]
       properties:

@@ -3,6 +3,7 @@ package format_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -54,4 +55,54 @@ func TestCountWeightsTheStarts(t *testing.T) {
 	if m := tabular(t, "episode,state,action,count\n0,0,0,0\n0,1,0,2\n", "kind=log"); m.Initial[1] != 1 {
 		t.Errorf("where no start was seen, they are %v", m.Initial)
 	}
+}
+
+func TestATruncatedStepIsCutOff(t *testing.T) {
+	const cut, linked = "0 0: 2 × 0 [1:2]; 1 0: 2 × 0 [?:1 done:1]", "0 0: 2 × 0 [1:2]; 1 0: 2 × 0 [0:1 done:1]"
+	const ended, flags, both = "0 0: 2 × 0 [1:2]; 1 0: 2 × 0 [done:2]", "0,1,0,0", "0,1,0,1"
+	type more = map[string]string
+	for name, c := range map[string]struct {
+		more          more
+		query, counts string
+		episodes      int
+	}{
+		"beside done":     {more{"truncated": flags, "done": "0,0,0,1"}, "", cut, 2},
+		"within done":     {more{"TimeLimit.truncated": ",True,false,", "done": both}, "", cut, 2},
+		"sorted by t":     {more{"timeouts": "0,0,0,1", "done": both, "t": "2,3,0,1"}, "", cut, 2},
+		"named":           {more{"x": flags, "done": both}, "columns=truncated:x", cut, 2},
+		"terminated too":  {more{"truncations": both, "terminated": "0,0,0,1"}, "", cut, 2},
+		"terminal too":    {more{"truncated": both, "terminals": "0,0,0,1"}, "columns=done:terminals", cut, 2},
+		"beside seconds":  {more{"truncated": flags, "timeout": "1,0,30,1", "done": both}, "", cut, 2},
+		"seconds":         {more{"timeout": "1,1,30,1", "done": "0,0,0,1"}, "", linked, 1},
+		"ignored":         {more{"truncated": flags, "done": both}, "columns=ignore:truncated", ended, 2},
+		"no done":         {more{"truncated": both}, "", "0 0: 2 × 0 [1:2]; 1 0: 2 × 0 [?:2]", 2},
+		"with next_state": {more{"truncated": flags, "done": both, "next_state": "1,1,1,1"}, "", "0 0: 2 × 0 [1:2]; 1 0: 2 × 0 [1:1 done:1]", 2},
+		"a final row":     {more{"truncated": "1,0,0,1", "done": "1,1,0,1", "action": "0,,0,"}, "", "0 0: 2 × 0 [1:2]", 2},
+	} {
+		columns := more{"episode": "7,7,7,7", "state": "0,1,0,1", "action": "0,0,0,0"}
+		for header, column := range c.more {
+			columns[header] = column
+		}
+		for form, body := range everyForm(columns) {
+			m := tabular(t, body, "kind=log&"+c.query)
+			unread := strings.Contains(strings.Join(m.Notices, ""), "not read")
+			if got := countsOf(m); got != c.counts || m.Log.Episodes != c.episodes || m.Log.Doubt != "" || unread != (c.more["timeout"] != "") {
+				t.Errorf("%s, as %s: %d episodes give %s, with the doubt %q and the notices %q", name, form, m.Log.Episodes, got, m.Log.Doubt, m.Notices)
+			}
+		}
+	}
+	for _, body := range everyForm(more{"state": "0,1", "action": "0,0", "x": "0,30"}) {
+		refused(t, body, "kind=log&columns=truncated:x", "must be true or false")
+		refused(t, body, "kind=log&columns=truncated:y", "names for truncated, is missing")
+	}
+
+	const header = "episode,state,action,timeout\n"
+	late := strings.Repeat("7,0,0,0\n", 9000) + "7,0,0,30\n7,0,0,1\n7,0,0,0\n"
+	startsAt(t, "late seconds", header+late, "", 1)
+	refused(t, header+"7,0,0,1\n"+late, "kind=log", "columns=ignore:timeout")
+	if notices := tabular(t, header+"7,0,0,0\n7,0,0,1\n", "kind=log").Notices; !strings.Contains(fmt.Sprint(notices), "was read as truncated") {
+		t.Errorf("the notices are %q", notices)
+	}
+	row := `{"state":0,"action":0,"done":false`
+	refused(t, `{"transitions":[`+strings.Repeat(row+"},", 200)+row+`,"truncated":true}]}`, "kind=log", "in the first row too")
 }

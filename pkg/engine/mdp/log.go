@@ -84,9 +84,16 @@ type Step struct {
 	State, Action int32   // with an Unrecorded action, the row only says where the one before led
 	Next          int32   // may be Unrecorded
 	Done          bool
+	Truncated     bool      // the episode was cut off here, as by a time limit, and did not end even if Done is set
 	Count         float64   // how often it was seen
 	Values        []float64 // the reward, and then each feature
 }
+
+// ends reports whether the episode really ended here.
+func (s *Step) ends() bool { return s.Done && !s.Truncated }
+
+// stops reports whether the step is its episode's last.
+func (s *Step) stops() bool { return s.Done || s.Truncated }
 
 // LogForm says which of a [Step]'s fields a log gives.
 type LogForm struct {

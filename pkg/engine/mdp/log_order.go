@@ -32,9 +32,12 @@ func (o *sorter) keep(episode int, s *Step, counted bool) {
 	if o.current = episode; episode == len(o.episodes) {
 		o.episodes = append(o.episodes, keptEpisode{id: s.Episode})
 	}
-	action := 2 * int64(s.Action)
+	action := 4 * int64(s.Action)
 	if s.Done {
 		action++
+	}
+	if s.Truncated {
+		action += 2
 	}
 	o.run = binary.AppendVarint(binary.AppendVarint(pack(o.run, s.T), int64(s.State)), action)
 	if counted {
@@ -91,7 +94,7 @@ func (p *packed) number() float64 {
 func (p *packed) step(s *Step, counted bool) {
 	s.T, s.State = p.number(), int32(p.integer())
 	action := p.integer()
-	if s.Action, s.Done = int32(action>>1), action&1 == 1; counted {
+	if s.Action, s.Done, s.Truncated = int32(action>>2), action&1 != 0, action&2 != 0; counted {
 		s.Count = p.number()
 	}
 	for k := range s.Values {
@@ -159,7 +162,7 @@ type direction struct {
 
 	lateEnds, afterEnds, afterFirstEnds int // rows that end an episode and are not its first; those after any end; and after a first row's
 	openingEnds, afterOpeningEnds       int // late ends that are the first row with their episode's last t, and rows after those
-	dones, doneAgain, resumed           int // steps that are done; those of them that follow a row that is; and other steps that do
+	dones, doneAgain, resumed           int // steps that are done or truncated; those of them that follow a row that is; and other steps that do
 }
 
 // seeNext takes an episode's next row, for as long as no t has ordered its rows.
@@ -184,14 +187,14 @@ func (d *direction) seeEnd(e *episode, s *Step, isNew, opens bool) {
 			d.afterOpeningEnds++
 		}
 	}
-	if acts && s.Done {
+	if acts && s.stops() {
 		if d.dones++; e.done {
 			d.doneAgain++
 		}
 	} else if acts && e.done {
 		d.resumed++
 	}
-	if e.ended, e.single, e.done, e.opens = s.Done || !acts, isNew, s.Done, opens; e.ended && !isNew {
+	if e.ended, e.single, e.done, e.opens = s.stops() || !acts, isNew, s.stops(), opens; e.ended && !isNew {
 		if d.lateEnds++; opens {
 			d.openingEnds++
 		}
@@ -220,7 +223,7 @@ func (t *Tally) doubt() string {
 	endsFirst, oneStepEach := prevails(d.afterFirstEnds, d.lateEnds), d.dones == t.rows && !d.timed
 	switch {
 	case outweighs(d.doneAgain, 8*d.resumed) && 4*d.doneAgain > d.dones && !oneStepEach: // and not just a few rows that were repeated
-		return fmt.Sprintf("done: %d steps are done although the row before them in their episode was too; make it true only where the episode ended, "+
+		return fmt.Sprintf("done: %d steps are done or truncated although the row before them in their episode was too; make it true only where the episode ended, "+
 			"and remove any steps after that, or, if each of these is an episode of its own, give it its own id", d.doneAgain)
 	case outweighs(d.leadsBack, d.leadsOn) && (!d.timed || 8*d.leadsBack > len(t.episodes)): // a rare tie hardly moves the starts
 		return "next_state: it is the state of the episode's row before" + remedy

@@ -29,7 +29,7 @@ func (t *Tally) seeStart(s *Step, i int, isNew bool) {
 	if acts && (returns || e.over && (!e.fell || s.T == e.first)) {
 		t.restarts = append(t.restarts, t.startAt(s, i))
 	}
-	if e.over = s.Done || e.over && !acts; acts && e.over {
+	if e.over = s.stops() || e.over && !acts; acts && e.over {
 		e.ends = min(e.ends+1, 2)
 	}
 }

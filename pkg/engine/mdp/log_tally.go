@@ -52,7 +52,8 @@ type episode struct {
 	next          int32   // the latest row's, where the log gives it; state is then that row's too
 	fold, run     int32   // run counts the steps since the fold was drawn
 	ended, single bool    // the latest row ends the episode, and is its only one
-	done, opens   bool    // it is done, and is the first of those with the episode's last t
+	done, opens   bool    // it is done or truncated, and is the first of those with the episode's last t
+	cut           bool    // the waiting step is truncated, so only a row with no action can say where it led
 	course
 	count float64
 }
@@ -182,21 +183,25 @@ func (t *Tally) count(s *Step, i int, isNew bool) {
 		t.seen.add(cell{state: s.State})
 	}
 	if i < 0 {
-		t.add(cell{s.State, s.Action, next, t.rng.Int32N(Folds)}, s.Done, count, s.Values)
+		t.add(cell{s.State, s.Action, next, t.rng.Int32N(Folds)}, s.ends(), count, s.Values)
 		return
 	}
 	e := &t.episodes[i]
 	if e.action != Unrecorded {
-		t.add(cell{e.state, e.action, s.State, e.fold}, s.Done && s.Action == Unrecorded, e.count, t.waiting[i*quantities:][:quantities])
+		landing, final := s.State, s.Action == Unrecorded
+		if e.cut && !final {
+			landing = Unrecorded
+		}
+		t.add(cell{e.state, e.action, landing, e.fold}, final && s.ends() && !e.cut, e.count, t.waiting[i*quantities:][:quantities])
 		e.action = Unrecorded
 	}
 	if e.run++; isNew || int(e.run) > t.rows/leastPieces {
 		e.fold, e.run = t.rng.Int32N(Folds), 0
 	}
-	if t.form.Next || s.Done {
-		t.add(cell{s.State, s.Action, next, e.fold}, s.Done, count, s.Values)
+	if t.form.Next || s.ends() {
+		t.add(cell{s.State, s.Action, next, e.fold}, s.ends(), count, s.Values)
 	} else {
-		e.state, e.action, e.count = s.State, s.Action, count
+		e.state, e.action, e.count, e.cut = s.State, s.Action, count, s.Truncated
 		copy(t.waiting[i*quantities:], s.Values)
 	}
 }

@@ -66,7 +66,8 @@ func squeeze(header string) string {
 // ownHeaders is the field columns.
 type ownHeaders struct {
 	headers
-	ignore string // a log's columns that are to be left unread, joined by +
+	ignore    string // a log's columns that are to be left unread, joined by +
+	truncated string
 }
 
 func (o *ownHeaders) ignores(header string) bool {
@@ -83,7 +84,7 @@ func (o *ownHeaders) column(header string) column {
 	h := &o.headers
 	if c := slices.Index(h[:], header); c >= 0 && header != "" {
 		return column(c)
-	} else if o.ignores(header) {
+	} else if o.ignores(header) || o.namesCut(header) {
 		return noColumn
 	}
 	squeezed, usual := squeeze(header), noColumn
@@ -154,6 +155,8 @@ func (r *rows) checkHeaders() error {
 		return r.checkLogHeaders()
 	} else if r.own.ignore != "" {
 		return readAsLog.Invalidf("columns: only a log may ignore a column")
+	} else if r.own.truncated != "" {
+		return readAsLog.Invalidf("columns: only a log has truncated")
 	}
 	return nil
 }
@@ -171,7 +174,8 @@ func (d *Document) readOwnHeaders() error {
 			d.own.headers[c] = header
 		})
 	}
-	fields = append(fields, parse.Field("ignore", func(j *text.JSON) { d.own.ignore = j.Text() }))
+	fields = append(fields, parse.Field("ignore", func(j *text.JSON) { d.own.ignore = j.Text() }),
+		parse.Field("truncated", func(j *text.JSON) { d.own.truncated = j.Text() }))
 	from := d.query
 	if from["columns"] == nil {
 		from = d.fields

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -87,7 +88,7 @@ func (r *rows) claimAll(names []string) (columns []column, err error) {
 	for _, name := range names {
 		c, leading := r.column(name), r.found == headers{}
 		switch {
-		case c == noColumn && !r.own.ignores(name) && (isRemark(name) || leading && indexName().MatchString(squeeze(name))):
+		case c == noColumn && !r.own.ignores(name) && !r.own.namesCut(name) && (isRemark(name) || leading && indexName().MatchString(squeeze(name))):
 		case name == "":
 			c = blankColumn
 		default:
@@ -123,6 +124,21 @@ func (l *csvLayout) inspect(c *text.CSV) {
 		for i := 0; !ahead.Ended(); i++ {
 			if field := ahead.Field(); i < len(l.columns) && (probColumn <= l.columns[i] && l.columns[i] <= costColumn || l.columns[i] >= featureColumn) {
 				l.Learn(field)
+			}
+		}
+	}
+}
+
+// firstCells looks ahead at the first records' cells at a position, with any white space round them.
+func (l *csvLayout) firstCells(c *text.CSV, position int) iter.Seq[[]byte] {
+	const enough = 1 << 13
+	return func(yield func([]byte) bool) {
+		for ahead, n := c.Preview(), 0; n < enough && ahead.Record(); n++ {
+			_ = ahead.SkipComment() || ahead.SkipLine(l.header)
+			for i := 0; !ahead.Ended(); i++ {
+				if cell := ahead.Untrimmed(); i == position && len(cell) > 0 && !yield(cell) {
+					return
+				}
 			}
 		}
 	}

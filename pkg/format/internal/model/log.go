@@ -29,6 +29,9 @@ type logRows struct {
 	line     int
 	err      error
 
+	cutBy    []string // the headers that are read as truncated
+	trueEnds bool     // done holds even on a truncated step
+
 	vague     bool // next_state's header may mean something else
 	links     []link
 	witnesses []*witness
@@ -44,12 +47,15 @@ func (r *rows) newLog(features []string) *logRows {
 	if has(costColumn) {
 		sign = -1
 	}
-	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, sign: sign, vague: r.nextIsVague()}
+	return &logRows{rows: r, tally: mdp.NewTally(form), form: form, sign: sign, vague: r.nextIsVague(),
+		trueEnds: trueEndName().MatchString(squeeze(r.found[doneColumn]))}
 }
 
 // count adds the rows of a table that is held by column, with features in place of its own.
 func (l *logRows) count(t *table, features []series.Series[float64]) {
-	n := t.state.Len()
+	cuts, err := l.takeCuts()
+	n, cut := t.state.Len(), blocks(&cuts)
+	l.err = err
 	state, action, next, step, episode := blocks(&t.state), blocks(&t.action), blocks(&t.next), blocks(&t.step), blocks(&t.episode)
 	count, reward, done, moment := blocks(&t.prob), blocks(&t.reward), blocks(&t.done), blocks(&t.moment)
 	var more []func(int) []float64
@@ -65,12 +71,13 @@ func (l *logRows) count(t *table, features []series.Series[float64]) {
 				moments[i] = float64(at)
 			}
 		}
+		truncated := cut(size)
 		for k := range values {
 			values[k] = more[k](size)
 		}
 		for i, code := range state(size) {
 			s.State, s.Action, s.Next, s.T, s.Episode = code, actions[i], nexts[i], moments[i], int64(episodes[i])
-			s.Count, s.Values[0], s.Done = counts[i], rewards[i], dones[i]
+			s.Count, s.Values[0], s.Done, s.Truncated = counts[i], rewards[i], dones[i], truncated[i]
 			for k := range values {
 				s.Values[1+k] = values[k][i]
 			}
@@ -109,6 +116,9 @@ func (l *logRows) add(s *mdp.Step) bool {
 	}
 	if math.IsNaN(s.Values[0]) && s.Action != mdp.Unrecorded && isGap(l.actions.label(s.Action).Name) {
 		s.Action = mdp.Unrecorded
+	}
+	if l.trueEnds && s.Done {
+		s.Truncated = false
 	}
 	if err := l.tally.Add(s); err != nil {
 		l.err = mdp.Invalidf("%s: %v", l.where(), err)
@@ -196,7 +206,10 @@ func buildLog(d *Document, h mdp.Header) (mdp.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	ignored := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(log.ignored))), log.own.ignores)
+	ignored := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(log.ignored))), func(header string) bool {
+		return log.own.ignores(header) || slices.Contains(log.cutBy, header)
+	})
+	l.draft.Notices = append(l.draft.Notices, log.cutNotices()...)
 	if len(ignored) > 0 {
 		l.draft.Notices = append(l.draft.Notices, fmt.Sprintf("these columns were not read: %.400s", strings.Join(ignored, ", ")))
 	}

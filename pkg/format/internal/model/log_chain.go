@@ -29,7 +29,7 @@ func (l *logRows) sample(s *mdp.Step) {
 	const episodes, rows = 256, 1 << 16
 	if episode := l.tally.Place().Episode; 0 <= episode && episode < episodes && len(l.links) < rows {
 		row := link{s.T, episode, s.State, s.Next}
-		if s.Done || s.Action == mdp.Unrecorded {
+		if s.Done || s.Truncated || s.Action == mdp.Unrecorded {
 			row.next = mdp.Unrecorded
 		}
 		l.links = append(l.links, row)

@@ -57,8 +57,13 @@ func (r *rows) checkLogHeaders() error {
 			return mdp.Invalidf("columns: there is no column %.80q to ignore; join several with +, which in a URL is %%2B", header)
 		}
 	}
+	if r.own.truncated != "" && !slices.ContainsFunc(r.ignored, r.own.namesCut) {
+		return mdp.Invalidf("the column %.80q, which columns names for truncated, is missing or has another use", r.own.truncated)
+	}
 	for _, near := range nearMisses {
-		i := slices.IndexFunc(r.ignored, func(header string) bool { return near.pattern().MatchString(squeeze(header)) && !r.own.ignores(header) })
+		i := slices.IndexFunc(r.ignored, func(header string) bool {
+			return near.pattern().MatchString(squeeze(header)) && !r.own.ignores(header) && !r.own.namesCut(header)
+		})
 		cellsTell := near.column == doneColumn && r.found[episodeColumn] != "" // see witness
 		if name := columnNames[near.column]; i >= 0 && r.found[near.column] == "" && !cellsTell {
 			return mdp.Invalidf("unknown column %.80q; if it is the log's %s, give columns=%[2]s:%.80[1]s, and if not, columns=%[3]s", r.ignored[i], name, r.ignoring(r.ignored[i]))

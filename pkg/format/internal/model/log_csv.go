@@ -51,7 +51,8 @@ func (s *csvSteps) Settle(keep bool) {
 		r := &steps[i]
 		step.Episode, step.T, step.State, step.Action, step.Next = int64(r.episode), r.moment, r.state, r.action, r.next
 		step.Done, step.Count, step.Values = r.done, r.count, values[i*width:][:width]
-		if log.line += int(r.lines); !log.add(&step) {
+		log.line += int(r.lines)
+		if step.Truncated = len(log.cutBy) > 0 && log.isCut(cells[i*len(log.witnesses):]); log.err != nil || !log.add(&step) {
 			return
 		}
 		for k, w := range log.witnesses {
@@ -75,7 +76,14 @@ const watchedColumn column = -4
 func (l *csvLayout) readLog(c *text.CSV, r *rows) error {
 	r.log = r.newLog(r.featureNames)
 	for i, header := range l.names {
-		if w := r.log.newWitness(header); l.columns[i+l.shift] == noColumn && header != "" && !r.own.ignores(header) && w.watching() {
+		if l.columns[i+l.shift] != noColumn || header == "" || r.own.ignores(header) {
+			continue
+		}
+		w := r.log.newWitness(header)
+		if r.own.namesCut(header) || r.own.mayCut(header) && l.startsWithFlags(c, i+l.shift) {
+			w, r.log.cutBy = &witness{header: header, cuts: true}, append(r.log.cutBy, header)
+		}
+		if w.watching() {
 			l.columns[i+l.shift], l.watched, r.log.witnesses = watchedColumn, append(l.watched, i+l.shift), append(r.log.witnesses, w)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 type witness struct {
 	header        string
 	orders, marks bool // what it may yet do
+	cuts          bool // it is a CSV's column truncated, and so is read after all
 	episodes      []lastClue
 
 	clock, stamps      bool     // its header is a clock's; its header and its cells so far are those of times written as numbers
@@ -51,7 +52,7 @@ func (l *logRows) newWitness(header string) *witness {
 		ends: endless && doneName().MatchString(squeeze(header)), clock: clockName().MatchString(header), stamps: stampName().MatchString(header)}
 }
 
-func (w *witness) watching() bool { return w.orders || w.marks || w.ends && w.flags }
+func (w *witness) watching() bool { return w.cuts || w.orders || w.marks || w.ends && w.flags }
 
 // see takes a row's cell. A log with no episodes has a last row wherever it has no next state.
 func (w *witness) see(at mdp.Place, c clue) {
@@ -59,6 +60,7 @@ func (w *witness) see(at mdp.Place, c clue) {
 		w.raised++
 	}
 	switch {
+	case !w.orders && !w.marks:
 	case at.Episode < 0 && at.Latest:
 		w.episodes = append(w.episodes, lastClue{clue: c})
 	case int(at.Episode) == len(w.episodes):

@@ -137,17 +137,20 @@ func (c *CSV) take(end int) bool {
 }
 
 // Field reads the next field, which is empty past the record's end. It is valid until the next read.
-func (c *CSV) Field() []byte {
+func (c *CSV) Field() []byte { return bytes.TrimSpace(c.Untrimmed()) }
+
+// Untrimmed is Field, but keeps the white space round the field, or inside its quotes.
+func (c *CSV) Untrimmed() []byte {
 	if c.ended {
 		return nil
 	}
-	start := c.skipSpaces(c.pos)
+	from, start := c.pos, c.skipSpaces(c.pos)
 	if start < len(c.data) && c.data[start] == '"' {
-		return bytes.TrimSpace(c.quoted(start + 1))
+		return c.quoted(start + 1)
 	}
 	end := c.fieldEnd(start)
 	c.endField(end)
-	return bytes.TrimSpace(c.data[start:end])
+	return c.data[from:end]
 }
 
 func (c *CSV) skipSpaces(i int) int {
