@@ -130,3 +130,14 @@ func TestALongLogsUnreadColumnsAreWatchedToTheEnd(t *testing.T) {
 		t.Errorf("with a row after a flag, the doubt is %q", doubt)
 	}
 }
+
+func TestBoardsAreNotTakenForPadding(t *testing.T) {
+	for _, rows := range []string{"x  ,L\n  x,L\n", "\"x  \",L\nstate,action\n\"  x\",L\n", "x  ,L\n   ,L\n ○x,L\n  x,L\n"} {
+		refused(t, "state,action\n"+rows, "kind=log", `state: the column has both "x  " and "  x"`)
+	}
+	for _, rows := range []string{"x, L\nx, L\nyy, L\n", "x  , L\nx  , L\nyy , L\n", "  x,L\n  x,L\n yy,L\n", "x ,L\n x, L\n yy,L \n", "\"x \",L\n\"x \",L\nyy,L\n"} {
+		if got := countsOf(tabular(t, "state,action\n"+rows, "kind=log")); got != "x L: 2 × 0 [?:2]; yy L: 1 × 0 [?:1]" {
+			t.Errorf("%q gives %s", rows, got)
+		}
+	}
+}

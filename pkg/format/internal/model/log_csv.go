@@ -2,11 +2,13 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 	"github.com/inferplan/inferplan/pkg/format/internal/text"
@@ -74,6 +76,14 @@ const watchedColumn column = -4
 
 // readLog counts the records as they come.
 func (l *csvLayout) readLog(c *text.CSV, r *rows) error {
+	for i, col := range l.columns {
+		if col == stateColumn || col == actionColumn {
+			if a, b := l.shiftedNames(c, i); a != "" {
+				return mdp.Invalidf("%s: the column has both %.80q and %.80q, but a CSV's cells lose the spaces round them; "+
+					"if these differ, write each space as a mark such as _, and if not, pad them alike", columnNames[col], a, b)
+			}
+		}
+	}
 	r.log = r.newLog(r.featureNames)
 	for i, header := range l.names {
 		if l.columns[i+l.shift] != noColumn || header == "" || r.own.ignores(header) {
@@ -91,6 +101,24 @@ func (l *csvLayout) readLog(c *text.CSV, r *rows) error {
 		s.clues = make([]clue, len(l.columns), len(l.columns)+4) // the spare keeps another core's out of its cache line
 		return &csvSteps{csvRows: csvRows{s, l}}
 	}))
+}
+
+// shiftedNames returns two of a column's first cells that differ only in where their spaces are, if its cells have one width,
+// as a game's boards do. A formatter pads a name the same way each time, and a person keeps to no width.
+func (l *csvLayout) shiftedNames(c *text.CSV, position int) (a, b string) {
+	written, width := map[string]string{}, 0
+	for cell := range l.firstCells(c, position) {
+		if width = cmp.Or(width, utf8.RuneCount(cell)); utf8.RuneCount(cell) != width {
+			return "", ""
+		}
+		name := bytes.TrimSpace(cell)
+		if other, ok := written[string(name)]; !ok {
+			written[string(name)] = string(cell)
+		} else if a == "" && other != string(cell) {
+			a, b = other, string(cell)
+		}
+	}
+	return a, b
 }
 
 // joinedColumn is a log's state, action or next state that the field columns makes of several, as in state:stock+ordered.
