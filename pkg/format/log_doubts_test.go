@@ -64,7 +64,7 @@ func TestALogThatMayBeMisreadIsDoubted(t *testing.T) {
 		"a constant":                {more{"x": "1,0,1,0,1,0", "y": "1,1,1,1,1,1"}, "", ""},
 		"dates fall":                {more{"x": falling}, "", order},
 		"one date is late":          {more{"x": "2026-01,2026-01,2026-03,2026-02,2026-02,2026-03"}, "", order},
-		"local dates fall":          {more{"x": "02/02/2026,1/19/26,26/01/2026,1/12/26,19/01/2026,1/5/26"}, "", order},
+		"local dates fall":          {more{"x": "02/02/2026,1/19/26,26/01/2026,1/12/26,19/01/2026,1/5/26"}, "", "as in 2026-01-31 or 2026-01-31 09:30:00, and " + order},
 		"local dates rise":          {more{"x": "05.01.26,1/5/26,02.02.26,2/2/26,01.03.26,3/1/26"}, "", ""},
 		"stock falls as dates rise": {more{"x": "2,2,1,1,0,0", "day": "2026-01,2026-01,2026-02,2026-02,2026-03,2026-03"}, "", ""},
 		"stock falls until done":    {more{"x": "2,2,1,1,0,0", "done": "0,0,0,0,1,0"}, "", ""},
@@ -138,6 +138,17 @@ func TestBoardsAreNotTakenForPadding(t *testing.T) {
 	for _, rows := range []string{"x, L\nx, L\nyy, L\n", "x  , L\nx  , L\nyy , L\n", "  x,L\n  x,L\n yy,L\n", "x ,L\n x, L\n yy,L \n", "\"x \",L\n\"x \",L\nyy,L\n"} {
 		if got := countsOf(tabular(t, "state,action\n"+rows, "kind=log")); got != "x L: 2 × 0 [?:2]; yy L: 1 × 0 [?:1]" {
 			t.Errorf("%q gives %s", rows, got)
+		}
+	}
+}
+
+func TestARewardBesideACostCanBeSettled(t *testing.T) {
+	for form, body := range everyForm(map[string]string{"state": "0", "action": "0", "reward": "9", "cost": "2"}) {
+		refused(t, body, "kind=log", "with columns=ignore:cost, or count the cost beside it with features=cost")
+		for query, want := range map[string]string{"columns=reward:reward": "9", "columns=ignore:cost": "9", "features=cost": "9 2"} {
+			if got := countsOf(tabular(t, body, "kind=log&"+query)); got != "0 0: 1 × "+want+" [?:1]" {
+				t.Errorf("as %s, %s gives %s", form, query, got)
+			}
 		}
 	}
 }

@@ -98,6 +98,15 @@ func (o *ownHeaders) column(header string) column {
 	return usual
 }
 
+// columnIn is column for a log, or else for a table of outcomes. A log whose reward is named leaves a cost unread.
+func (o *ownHeaders) columnIn(log bool, header string) column {
+	c := o.column(header)
+	if !c.suits(log) || log && c == costColumn && o.headers[rewardColumn] != "" && o.headers[costColumn] == "" {
+		return noColumn
+	}
+	return c
+}
+
 // claim returns the column under one of the table's headers, and refuses one that is unknown or taken.
 func (r *rows) claim(header string) (column, error) {
 	c := r.column(header)
@@ -148,8 +157,11 @@ func (r *rows) checkHeaders() error {
 			return mdp.Invalidf("the column %s is missing", columnNames[c])
 		}
 	}
-	if r.found[rewardColumn] != "" && r.found[costColumn] != "" {
-		return mdp.Invalidf("the table has both %.80q and %.80q; give one column, such as their difference, or list one of them in features", r.found[rewardColumn], r.found[costColumn])
+	if reward, cost := r.found[rewardColumn], r.found[costColumn]; reward != "" && cost != "" && *r.isLog {
+		return mdp.Invalidf("the log has both %.80q and %.80q; give one column, such as their difference, or keep the reward alone with columns=%s, "+
+			"or count the cost beside it with features=%.80[2]s", reward, cost, r.ignoring(cost))
+	} else if reward != "" && cost != "" {
+		return mdp.Invalidf("the table has both %.80q and %.80q; give one column, such as their difference, or list one of them in features", reward, cost)
 	}
 	if *r.isLog {
 		return r.checkLogHeaders()

@@ -61,10 +61,7 @@ func (r *rows) column(header string) column {
 	if k := featureOf(r.featureNames, header); k >= 0 {
 		return featureColumn + column(k)
 	}
-	if c := r.own.column(header); c.suits(*r.isLog) {
-		return c
-	}
-	return noColumn
+	return r.own.columnIn(*r.isLog, header)
 }
 
 // nameOf returns what a message calls a column.

@@ -166,8 +166,8 @@ func (l *logRows) columnsDoubt() string {
 		}
 		if w.orders && backward && !dated {
 			remedy := fmt.Sprintf("give columns=t:%.80s", w.header)
-			if w.kind == wordClue {
-				remedy = "write it as a number or as in 2026-01-31 09:30:00 and " + remedy
+			if w.kind == wordClue || w.kind == localDateClue {
+				remedy = "rewrite it as a number, or as in 2026-01-31 or 2026-01-31 09:30:00, and " + remedy
 			}
 			return fmt.Sprintf("t: the column %.80q was not read, and falls within episodes, so the rows may not run from oldest to newest; "+
 				"if it orders them, %s, and if not, columns=%s", w.header, remedy, l.ignoring(w.header))

@@ -76,7 +76,7 @@ func (z *archive) read(name string, a *npy.Array) error {
 	case strings.HasPrefix(name, tablePrefix):
 		return z.readTable(name, a)
 	}
-	if c := z.own.column(name); c != noColumn && c.suits(z.isLog) && (slices.Contains(z.own.headers[:], name) || !isField(name)) {
+	if z.own.columnIn(z.isLog, name) != noColumn && (slices.Contains(z.own.headers[:], name) || !isField(name)) {
 		return z.readColumn(name, a)
 	}
 	if usual, ok := quantEconNames[name]; ok {
