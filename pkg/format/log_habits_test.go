@@ -138,7 +138,7 @@ func TestStepsAfterDoneAreDoubted(t *testing.T) {
 		{rows, cells{"done": copied}, "make it true only where the episode ended"},
 		{rows, cells{"done": copied, "t": stepOf}, "make it true only"},
 		{shuffled(rows), cells{"done": copied, "t": stepOf, "next_state": nextOf}, "make it true only"},
-		{rows, cells{"done": func(visit) any { return 1 }, "t": stepOf}, "give it its own id"},
+		{rows, cells{"done": func(visit) any { return 1 }, "t": stepOf}, ""},
 		{reversed(rows), cells{"done": doneOf, "t": func(v visit) any { return v.id }}, "rows that share a t seem to run from newest to oldest"},
 		{tiesReversed, cells{"done": doneOf, "t": day}, "rows that share a t"},
 		{tiesReversed, cells{"next_state": nextOf, "t": day}, "rows that share a t"},
@@ -159,7 +159,8 @@ func TestAnUnreadClockThatIsOutOfOrderIsDoubted(t *testing.T) {
 		cell   func(visit) any
 		isT    bool
 	}{
-		{"week", stepOf, true},
+		{"week", stepOf, true}, {"visit", stepOf, true}, {"seq", stepOf, true}, {"turn", stepOf, true},
+		{"Round No", stepOf, true}, {"cycle", stepOf, true}, {"step_count", stepOf, true},
 		{"timestamp", func(v visit) any { return v.when(week).Unix() }, true},
 		{"createdAt", func(v visit) any { return v.when(time.Minute).UnixMilli() }, true},
 		{"OrderDate", written("20060102", week), true},
@@ -199,6 +200,7 @@ func TestValidLogsAreNotDoubted(t *testing.T) {
 			"upgraded": func(v visit) any { return v.step > 2 && v.id%2 == 0 && size[1] > 3 }, "terminal": noise(1, 4),
 			"complaint": func(v visit) any { return size[0] > 100 && (rng.IntN(10) == 0 || v.done() && rng.IntN(4) == 0) },
 			"month":     func(v visit) any { return 1 + (v.id+v.step)%12 }, "quarter": func(v visit) any { return 1 + (v.id+v.step)%4 },
+			"turn": func(v visit) any { return 1 + v.step%2 }, "visit": noise(0, 2), "cycle": func(v visit) any { return v.step % 5 },
 			"wait_time": func(visit) any { return fmt.Sprintf("00:%02d", rng.IntN(60)) },
 		}
 		var clock int

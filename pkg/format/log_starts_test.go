@@ -45,6 +45,7 @@ func TestEveryEpisodeOfAnIDHasAStart(t *testing.T) {
 			t.Errorf("where rows share a t, there are %d episodes", n)
 		}
 	}
+	startsAt(t, "one step each", "episode,t,state,action,done\n7,0,0,0,1\n7,1,1,0,1\n7,2,1,0,1\n", "", 1, 2)
 	startsAt(t, "no done", "episode,t,state,action,next_state\n7,0,0,0,2\n7,1,2,0,2\n7,0,1,0,2\n7,1,2,0,2\n", "", 1, 1, 0)
 	startsAt(t, "final rows", "episode,state,action,done\n7,0,0,1\n7,2,,0\n7,1,0,0\n7,2,,1\n7,1,0,0\n7,2,,0\n7,2,0,0\n", "", 1, 2, 0)
 }

@@ -220,7 +220,7 @@ func (t *Tally) doubt() string {
 	if t.form.T {
 		remedy = ", so rows that share a t seem to run from newest to oldest; reverse them, or give a finer t that rises with time"
 	}
-	endsFirst, oneStepEach := prevails(d.afterFirstEnds, d.lateEnds), d.dones == t.rows && !d.timed
+	endsFirst, oneStepEach := prevails(d.afterFirstEnds, d.lateEnds), d.dones == t.rows
 	switch {
 	case outweighs(d.doneAgain, 8*d.resumed) && 4*d.doneAgain > d.dones && !oneStepEach: // and not just a few rows that were repeated
 		return fmt.Sprintf("done: %d steps are done or truncated although the row before them in their episode was too; make it true only where the episode ended, "+

@@ -23,6 +23,7 @@ type witness struct {
 	episodes      []lastClue
 
 	clock, stamps      bool     // its header is a clock's; its header and its cells so far are those of times written as numbers
+	counter            bool     // its header may be a clock's
 	kind               clueKind // of the cells that were compared
 	rises, falls, ties int
 
@@ -42,14 +43,17 @@ type lastClue struct {
 var (
 	clockName = lazy.Regexp(`(?i)^((calendar|fiscal|iso|event|time).?)?(step|day|week|month|quarter|year|period|time)(.?(no|nr|num|number|id|idx|index|of.?year))?$` +
 		`|(^|[\W_])date$|date.?time$|time.?stamp$`)
-	stampName = lazy.Regexp(`(?i)time|date|epoch|(^|_)ts($|_)|ed.?at$`)
+	// These may also go round a few values, as whose turn it is does, so they are clocks only once they leap.
+	counterName = lazy.Regexp(`^(visit|seq|sequence|turn|round|cycle|stepcount)(no|nr|num|number|idx|index)?$`)
+	stampName   = lazy.Regexp(`(?i)time|date|epoch|(^|_)ts($|_)|ed.?at$`)
 )
 
 // newWitness returns one for what the log does not say for itself.
 func (l *logRows) newWitness(header string) *witness {
 	f, endless := l.form, l.found[doneColumn] == ""
 	return &witness{header: header, orders: f.Episode && !f.T, marks: endless && (f.Episode || f.Next), flags: true,
-		ends: endless && doneName().MatchString(squeeze(header)), clock: clockName().MatchString(header), stamps: stampName().MatchString(header)}
+		ends: endless && doneName().MatchString(squeeze(header)), clock: clockName().MatchString(header), stamps: stampName().MatchString(header),
+		counter: counterName().MatchString(squeeze(header))}
 }
 
 func (w *witness) watching() bool { return w.cuts || w.orders || w.marks || w.ends && w.flags }
@@ -101,6 +105,8 @@ func (w *witness) seeInner(c clue) {
 }
 
 func (w *witness) compare(before, c clue) {
+	const leap = 3
+	w.clock = w.clock || w.counter && c.kind == before.kind && math.Abs(c.value-before.value) >= leap
 	if newYear := w.clock && c.value == 1 && before.value >= 4; c.kind != before.kind || c.kind == noClue || newYear {
 		w.ties++
 		return
@@ -114,7 +120,7 @@ func (w *witness) compare(before, c clue) {
 		w.ties++
 	}
 	w.stamps = w.stamps && c.isStamp()
-	w.orders = w.dated() || w.clock || c.kind == numberClue && w.rises == 0
+	w.orders = w.dated() || w.clock || w.counter || c.kind == numberClue && w.rises == 0
 }
 
 func (w *witness) dated() bool { return w.kind >= dateClue || w.stamps }
@@ -158,7 +164,7 @@ func (l *logRows) columnsDoubt() string {
 	forward := l.tally.RunsForward()
 	clocked := forward || slices.ContainsFunc(l.witnesses, (*witness).runsForward)
 	for _, w := range l.witnesses {
-		backward := w.falls >= max(leastFalls, w.ties) && !w.flags && !clocked
+		backward := w.rises == 0 && w.falls >= max(leastFalls, w.ties) && !w.flags && !clocked
 		if w.dated() {
 			backward = w.falls > 0 && (!forward || !l.form.Next && w.rises > fewFalls*w.falls)
 		} else if w.clock { // it may start again, as days of the month do
