@@ -10,9 +10,9 @@ import (
 )
 
 // startsAt checks how many of a log's episodes start in each state.
-func startsAt(t *testing.T, name, body, query string, want ...float64) {
+func startsAt(t *testing.T, name, body string, want ...float64) {
 	t.Helper()
-	m := tabular(t, body, fmt.Sprint("kind=log&states=", len(want), "&", query))
+	m := tabular(t, body, fmt.Sprint("kind=log&states=", len(want)))
 	got := floats.ScaleTo(make([]float64, len(want)), m.Log.Starts, m.Initial)
 	if !floats.EqualApprox(got, want, 1e-9) || m.Log.Episodes != int(floats.Sum(want)) {
 		t.Errorf("%s: %d episodes start at %v, want %v", name, m.Log.Episodes, got, want)
@@ -37,7 +37,7 @@ func TestEveryEpisodeOfAnIDHasAStart(t *testing.T) {
 		"own ids, shuffled": csvOf(shuffled(rows), cells{"done": doneOf, "t": stepOf, "next_state": nextOf}),
 		"own ids, reversed": csvOf(reversed(rows), cells{"done": doneOf, "t": stepOf, "next_state": nextOf}),
 	} {
-		startsAt(t, name, csv, "", want...)
+		startsAt(t, name, csv, want...)
 	}
 	for _, order := range [][]visit{rows, shuffled(rows), reversed(rows)} {
 		csv := csvOf(order, cells{"done": doneOf, "t": func(v visit) any { return v.step / 3 }, "next_state": nextOf})
@@ -45,14 +45,14 @@ func TestEveryEpisodeOfAnIDHasAStart(t *testing.T) {
 			t.Errorf("where rows share a t, there are %d episodes", n)
 		}
 	}
-	startsAt(t, "one step each", "episode,t,state,action,done\n7,0,0,0,1\n7,1,1,0,1\n7,2,1,0,1\n", "", 1, 2)
-	startsAt(t, "no done", "episode,t,state,action,next_state\n7,0,0,0,2\n7,1,2,0,2\n7,0,1,0,2\n7,1,2,0,2\n", "", 1, 1, 0)
-	startsAt(t, "final rows", "episode,state,action,done\n7,0,0,1\n7,2,,0\n7,1,0,0\n7,2,,1\n7,1,0,0\n7,2,,0\n7,2,0,0\n", "", 1, 2, 0)
+	startsAt(t, "one step each", "episode,t,state,action,done\n7,0,0,0,1\n7,1,1,0,1\n7,2,1,0,1\n", 1, 2)
+	startsAt(t, "no done", "episode,t,state,action,next_state\n7,0,0,0,2\n7,1,2,0,2\n7,0,1,0,2\n7,1,2,0,2\n", 1, 1, 0)
+	startsAt(t, "final rows", "episode,state,action,done\n7,0,0,1\n7,2,,0\n7,1,0,0\n7,2,,1\n7,1,0,0\n7,2,,0\n7,2,0,0\n", 1, 2, 0)
 }
 
 func TestCountWeightsTheStarts(t *testing.T) {
-	startsAt(t, "own ids", "episode,state,action,done,count\n0,0,0,1,9900\n1,1,0,1,100\n", "", 9900, 100)
-	startsAt(t, "one id", "episode,t,state,action,done,count\n0,2,1,0,1,3\n0,1,1,0,1,5\n0,0,0,0,0,7\n", "", 7, 3)
+	startsAt(t, "own ids", "episode,state,action,done,count\n0,0,0,1,9900\n1,1,0,1,100\n", 9900, 100)
+	startsAt(t, "one id", "episode,t,state,action,done,count\n0,2,1,0,1,3\n0,1,1,0,1,5\n0,0,0,0,0,7\n", 7, 3)
 	if m := tabular(t, "episode,state,action,count\n0,0,0,0\n0,1,0,2\n", "kind=log"); m.Initial[1] != 1 {
 		t.Errorf("where no start was seen, they are %v", m.Initial)
 	}
@@ -99,7 +99,7 @@ func TestATruncatedStepIsCutOff(t *testing.T) {
 
 	const header = "episode,state,action,timeout\n"
 	late := strings.Repeat("7,0,0,0\n", 9000) + "7,0,0,30\n7,0,0,1\n7,0,0,0\n"
-	startsAt(t, "late seconds", header+late, "", 1)
+	startsAt(t, "late seconds", header+late, 1)
 	refused(t, header+"7,0,0,1\n"+late, "kind=log", "columns=ignore:timeout")
 	if notices := tabular(t, header+"7,0,0,0\n7,0,0,1\n", "kind=log").Notices; !strings.Contains(fmt.Sprint(notices), "was read as truncated") {
 		t.Errorf("the notices are %q", notices)

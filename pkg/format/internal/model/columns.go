@@ -163,11 +163,12 @@ func (r *rows) checkHeaders() error {
 	} else if reward != "" && cost != "" {
 		return mdp.Invalidf("the table has both %.80q and %.80q; give one column, such as their difference, or list one of them in features", reward, cost)
 	}
-	if *r.isLog {
+	switch {
+	case *r.isLog:
 		return r.checkLogHeaders()
-	} else if r.own.ignore != "" {
+	case r.own.ignore != "":
 		return readAsLog.Invalidf("columns: only a log may ignore a column")
-	} else if r.own.truncated != "" {
+	case r.own.truncated != "":
 		return readAsLog.Invalidf("columns: only a log has truncated")
 	}
 	return nil
