@@ -77,3 +77,33 @@ func TestALogsIntervalAllowsForBadLuck(t *testing.T) {
 		t.Errorf("%v of %d intervals held", held, trials)
 	}
 }
+
+// Actions differ much and rewards have no noise, so blending a pair with its state's others costs more than chance does.
+func TestALogsIntervalAllowsForItsOwnBlending(t *testing.T) {
+	const trials = 40
+	var evaluated, solved float64
+	for trial := range uint64(trials) {
+		rng := rand.New(rand.NewPCG(trial, 4))
+		w := newWorld(5, 3, 0.9, func(_, _ int, p []float64) (float64, float64, float64) {
+			scatter(rng, p, 5, 0)
+			return rng.NormFloat64(), 0, 1
+		})
+		log := w.log(w.record(rng, 6))
+		evaluated, solved = evaluated+w.holds(t, log, w.best(nil), w.earns), solved+w.holds(t, log, nil, w.earns)
+	}
+	if min(evaluated, solved) < 0.9*trials {
+		t.Errorf("of %d intervals, %v held for evaluate and %v for solve", trials, evaluated, solved)
+	}
+}
+
+// A toss decides whether a customer pays 1 for ever or nothing, so the gain has the standard error of 400 tosses.
+func TestALogsGainIsAsUnsureAsTheStepsThatDecideIt(t *testing.T) {
+	tossed := logOf(t, 3, 1, mdp.LogForm{Next: true, Count: true}, seen(200, 0, 0, 1, 0), seen(200, 0, 0, 2, 0), seen(999, 1, 0, 1, 1), seen(999, 2, 0, 2, 0))
+	tossed.Initial, tossed.Log.Starts = []float64{1, 0, 0}, 0
+	begun := logOf(t, 2, 1, mdp.LogForm{Next: true, Count: true}, seen(200, 0, 0, 0, 1), seen(200, 1, 0, 1, 0))
+	for _, log := range []*mdp.Tabular{tossed, begun} {
+		r := run(t, log, infer.Request{Task: infer.Evaluate, Criterion: infer.Average, Options: infer.Options{Policy: &infer.Policy{Random: true}}}).Result()
+		sameDigits(t, "the gain", *r.ExpectedReturn, 0.5, 1e-6)
+		sameDigits(t, "its standard error", *r.ExpectedReturnStderr, 0.025, 0.01)
+	}
+}

@@ -220,7 +220,7 @@ func (e *evidence) count(ctx context.Context, job *infer.Settings, p *infer.Poli
 	if c.Solution, err = finished(ctx)(tabular.Evaluate.Run(ctx, c.model, s)); err != nil {
 		return nil, err
 	}
-	c.doubt, err = e.doubt(ctx, s, tabular.Requested(c.model, s), c.Solution)
+	c.doubt, err = e.doubt(ctx, s, c)
 	return c, err
 }
 
@@ -256,6 +256,11 @@ func (e *evidence) judge(ctx context.Context, sol *solution, c *counted, held *t
 	case held != nil && len(held.returns) == 0:
 		r.Detail = "no half of the log gave a policy with a finite return on the other half, so there is no expected return"
 	default:
+		if held != nil {
+			c.unblending = held.unblending
+		} else if c.unblending, err = e.unblending(ctx, e.whole, s, s.Policy, c.Result()); err != nil {
+			return err
+		}
 		c.conclude(r, *c.Result().ExpectedReturn, held, s.Confidence)
 	}
 	if r.Value = nil; s.ActionTemperature() == 0 || s.Task == infer.Evaluate {

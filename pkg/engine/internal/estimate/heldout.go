@@ -12,19 +12,24 @@ import (
 
 	"github.com/inferplan/inferplan/internal/par"
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/tabular"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
 // trial is what one caution's policies earned on the halves that had not chosen them.
 type trial struct {
-	returns  []float64
-	steadied []float64          // the same with pooled chances of ending: less noisy, and so better for comparing, but not free of bias
-	totals   map[string]float64 // sums, by feature
-	distance float64            // a sum; see holdOut
+	returns    []float64
+	steadied   []float64          // the same with pooled chances of ending: less noisy, and so better for comparing, but not free of bias
+	totals     map[string]float64 // sums, by feature
+	distance   float64            // a sum; see holdOut
+	unblending []float64          // what a few of the first level's policies gain where their halves have no imagined steps
 }
 
 // splitCells bounds the cells over all the splits. More would steady the estimate on a large log, and take longer.
 const splitCells = 2_000_000
+
+// unblendedHalves are enough to show what blending costs, which is much the same in each.
+const unblendedHalves = 4
 
 // halves lists the halves of the folds, each beside its complement. They are the rows of a Hadamard matrix, so any two
 // splits are as unlike as can be (balanced repeated replication; McCarthy, 1969). A large log gets fewer.
@@ -74,6 +79,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 	all := make([]struct {
 		results, steadied []*infer.Result
 		distance          float64
+		unblending        []float64
 		err               error
 	}, len(splits))
 	every, _ := e.splits()
@@ -91,8 +97,12 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 			reporting.Unlock()
 			if own := &all[i]; ctx.Err() == nil {
 				var policies []infer.Solution
+				other := e.sample(allFolds &^ splits[i])
 				if policies, own.err = source.teach(ctx, source.sample(splits[i]), levels); own.err == nil {
-					own.results, own.steadied, own.err = e.tryHalf(ctx, policies, allFolds&^splits[i], s)
+					own.results, own.steadied, own.err = e.tryHalf(ctx, policies, other, s)
+				}
+				if own.err == nil && slices.Index(every, splits[i]) < unblendedHalves {
+					own.unblending, own.err = e.unblending(ctx, other, s, &infer.Policy{Solution: policies[0]}, own.results[0])
 				}
 				if own.err == nil && distance != nil {
 					own.distance = distance(policies[0])
@@ -107,6 +117,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 		}
 		trials[0].distance += half.distance
 		for k, r := range half.results {
+			trials[k].unblending = append(trials[k].unblending, half.unblending...)
 			trials[k].returns, trials[k].steadied = append(trials[k].returns, *r.ExpectedReturn), append(trials[k].steadied, *half.steadied[k].ExpectedReturn)
 			for name, total := range r.Totals {
 				trials[k].totals[name] += total
@@ -117,7 +128,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 }
 
 // tryHalf values policies on a half that did not choose them.
-func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, half folds, s *infer.Settings) (results, steadied []*infer.Result, err error) {
+func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, other *sample, s *infer.Settings) (results, steadied []*infer.Result, err error) {
 	judge := func(x *sample) ([]*infer.Result, error) {
 		m, err := e.build(x, 1)
 		judged := make([]*infer.Result, len(policies))
@@ -129,7 +140,6 @@ func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, half 
 		}
 		return judged, err
 	}
-	other := e.sample(half)
 	results, err = judge(other)
 	if steadied = results; err == nil && len(policies) > 1 {
 		if pooled := e.steadied(other); pooled != other {
@@ -140,6 +150,20 @@ func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, half 
 		return nil, nil, err
 	}
 	return results, steadied, nil
+}
+
+// unblending returns what a policy gains over its blended result if a sample has no imagined steps, or nothing if that is not finite.
+// Those steps hold down a policy that does better than its states' usual. Without them it errs high where pairs are thin.
+func (e *evidence) unblending(ctx context.Context, x *sample, s *infer.Settings, p *infer.Policy, blended *infer.Result) ([]float64, error) {
+	m, err := e.build(x, 0)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := tabular.Evaluate.Run(ctx, m, evaluation(s, p))
+	if err = cmp.Or(err, ctx.Err()); err != nil || !hasReturn(raw.Result()) {
+		return nil, err
+	}
+	return []float64{*raw.Result().ExpectedReturn - *blended.ExpectedReturn}, nil
 }
 
 // pick returns the caution whose policies earned most when held out, after a handicap for all but the usual one. On a small

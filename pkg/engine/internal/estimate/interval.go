@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/tabular"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
@@ -30,6 +31,8 @@ type doubt struct {
 	// untried is the share of the policy's steps that the log never tried, and blind what they could change if each went as
 	// well or as badly as any that it did.
 	untried, blind float64
+	// unblending holds measures of what the estimate would gain without the imagined steps.
+	unblending []float64
 	// lucky is how much too high the value of a given policy may be, if these rows had a part in choosing it. It is
 	// negative for one that favours what did badly.
 	lucky     float64
@@ -37,9 +40,9 @@ type doubt struct {
 }
 
 // doubt follows the delta method (Mannor, Simester, Sun and Tsitsiklis, 2007): the variance is Σ d² Var(r + γV) / n
-// over the pairs, where d is the occupancy. judged is the policy's evaluation on the whole log.
-func (e *evidence) doubt(ctx context.Context, s *infer.Settings, policy func(t, state int) []float64, judged infer.Solution) (*doubt, error) {
-	m, g, x := e.model, e.model.Base, e.whole
+// over the pairs, where d is the occupancy.
+func (e *evidence) doubt(ctx context.Context, s *infer.Settings, c *counted) (*doubt, error) {
+	m, g, x, judged, policy := e.model, e.model.Base, e.whole, c.Solution, tabular.Requested(c.model, s)
 	visits, ahead := make([]float64, len(g.Action)), make([]float64, len(x.next)) // ahead sums d × γV over the steps, by outcome
 	exposure := make([]float64, len(g.Action))                                    // sums d × how far V could fall
 	steps, widest := s.Horizon, 0.0
@@ -102,10 +105,50 @@ func (e *evidence) doubt(ctx context.Context, s *infer.Settings, policy func(t, 
 	if d.untried > 0 {
 		d.blind, d.untried = d.untried*(widest+e.rewardSpan(s)), d.untried/total
 	}
-	if starts := m.Log.Starts; starts > 0 && s.Criterion != infer.Average {
+	if s.Criterion == infer.Average {
+		if first, err = e.column(ctx, judged, "gain", infer.Selection{}); err == nil {
+			err = e.doubtTransients(ctx, d, s, c.model, first)
+		}
+	}
+	if starts := m.Log.Starts; starts > 0 && err == nil {
 		d.start = stat.PopVariance(first[:len(e.initial)], e.initial) / starts
 	}
-	return d, nil
+	return d, err
+}
+
+// doubtTransients adds the variance of the steps that decide which gain an episode settles on, and which have no share of the long run.
+func (e *evidence) doubtTransients(ctx context.Context, d *doubt, s *infer.Settings, m *mdp.Tabular, gain []float64) error {
+	x, g := e.whole, m.Base
+	least, most := math.Inf(1), math.Inf(-1)
+	for _, next := range x.next {
+		least, most = min(least, gain[next]), max(most, gain[next])
+	}
+	if !(most-least > infer.DefaultTolerance*max(most, -least)) {
+		return nil
+	}
+	unpaid, total := *m, *s
+	unpaid.Base, total.Criterion, total.Discount, total.Rewards, total.Weights = g.WithRewards(make([]float64, len(g.Action))), infer.Total, 1, nil, nil
+	followed, err := finished(ctx)(tabular.Evaluate.Run(ctx, &unpaid, &total))
+	if err != nil {
+		return err
+	}
+	occupancy, err := e.column(ctx, followed, "occupancy", infer.Selection{}) // 0 for a state that is never left for good
+	if err != nil {
+		return err
+	}
+	policy, steps := tabular.Requested(m, s), floats.Sum(occupancy)
+	for state, mass := range occupancy {
+		if mass == 0 {
+			continue
+		}
+		for i, p := range policy(0, state) {
+			pair, visited := int(g.First[state])+i, mass*p
+			_, variance := x.moments(pair, 0, func(o int32) float64 { return gain[x.next[o]] })
+			n, imagined := x.count[pair], visited/steps*(most-least)*(most-least) // one step in all, since a few may agree by chance
+			d.byPair[pair] += visited * visited * (n*variance + imagined) / ((n + 1) * (n + 1))
+		}
+	}
+	return nil
 }
 
 // foldVariance is the cluster-robust form of the delta method (Liang and Zeger, 1986): it sums the influence of each
@@ -231,7 +274,9 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 	}
 	stderr = math.Sqrt(stderr*stderr + d.start)
 	r.ExpectedReturn, r.ExpectedReturnStderr = &estimate, &stderr
-	r.ExpectedReturnInterval = []float64{estimate - z*max(math.Hypot(stderr, unseen), d.spared) - d.blind, max(estimate+z*stderr+above, highest) + d.blind}
+	unblending := floats.Sum(d.unblending) / float64(max(1, len(d.unblending)))
+	below := max(z*math.Hypot(stderr, unseen), z*d.spared, z*stderr-unblending)
+	r.ExpectedReturnInterval = []float64{estimate - below - d.blind, max(estimate+z*stderr+max(above, unblending), highest) + d.blind}
 	switch {
 	case d.suspected:
 		r.Note("this policy is much the one that these rows would teach, so it is valued on held-out halves, as a solve's is")
@@ -250,9 +295,14 @@ func (d *doubt) conclude(r *infer.Result, counting float64, held *trial, confide
 	}
 }
 
-// values returns a solution's V at step t, and then 0 for the end. An infinite value counts as 0.
+// values returns a solution's V at step t.
 func (e *evidence) values(ctx context.Context, sol infer.Solution, t int) ([]float64, error) {
-	table, err := sol.Table(ctx, "v", infer.Selection{T: &t})
+	return e.column(ctx, sol, "v", infer.Selection{T: &t})
+}
+
+// column returns a table by state, and then 0 for the end. An infinite entry counts as 0.
+func (e *evidence) column(ctx context.Context, sol infer.Solution, name string, at infer.Selection) ([]float64, error) {
+	table, err := sol.Table(ctx, name, at)
 	if err != nil {
 		return nil, err
 	}
