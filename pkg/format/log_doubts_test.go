@@ -70,6 +70,7 @@ func TestALogThatMayBeMisreadIsDoubted(t *testing.T) {
 		"stock falls until done":    {more{"x": "2,2,1,1,0,0", "done": "0,0,0,0,1,0"}, "", ""},
 		"done comes first":          {more{"done": "1,0,0,0,0,0"}, "", "newest to oldest"},
 		"no action comes first":     {more{"action": ",,0,0,0,0"}, "", "newest to oldest"},
+		"actions come a row late":   {more{"action": ",,0,0,0,0", "done": "0,0,0,0,1,1"}, "", "up a row"},
 		"next states lead back":     {more{"next_state": "3,3,0,0,1,1"}, "", "newest to oldest"},
 		"next states lead on":       {more{"next_state": "1,1,2,2,3,3", "x": falling}, "", ""},
 

@@ -140,7 +140,7 @@ func (t *Tally) release(grown func() error) error {
 		whole, before := &t.episodes[i], 0.0
 		t.source.Seed(uint64(e.id), 2)
 		err := e.replay(&s, t.form.Count, func() {
-			t.direction.seeEnd(whole, &s, isNew, !isNew && before < s.T && s.T == whole.latest)
+			t.direction.seeEnd(whole, &s, t.starts[i].state, isNew, !isNew && before < s.T && s.T == whole.latest)
 			t.seeStart(&s, i, isNew)
 			t.count(&s, i, isNew)
 			isNew, before = false, s.T
@@ -162,6 +162,8 @@ type direction struct {
 
 	lateEnds, afterEnds, afterFirstEnds int // rows that end an episode and are not its first; those after any end; and after a first row's
 	openingEnds, afterOpeningEnds       int // late ends that are the first row with their episode's last t, and rows after those
+	idleFirsts, idleLater               int // steps that follow a first row with no action, and later rows with none
+	idleMoves                           int // those steps that are in another state than that first row, which is then no mere reset
 	dones, doneAgain, resumed           int // steps that are done or truncated; those of them that follow a row that is; and other steps that do
 }
 
@@ -178,13 +180,20 @@ func (d *direction) seeNext(e *episode, s *Step, isNew bool) {
 }
 
 // seeEnd takes an episode's next row, in the order in which they are counted.
-func (d *direction) seeEnd(e *episode, s *Step, isNew, opens bool) {
+func (d *direction) seeEnd(e *episode, s *Step, start int32, isNew, opens bool) {
 	acts := s.Action != Unrecorded
 	if e.ended {
 		if d.afterEnds++; e.single {
 			d.afterFirstEnds++
 		} else if e.opens {
 			d.afterOpeningEnds++
+		}
+	}
+	if !acts && !isNew {
+		d.idleLater++
+	} else if acts && e.ended && e.single && !e.done {
+		if d.idleFirsts++; s.State != start {
+			d.idleMoves++
 		}
 	}
 	if acts && s.stops() {
@@ -227,6 +236,9 @@ func (t *Tally) doubt() string {
 			"and remove any steps after that, or, if each of these is an episode of its own, give it its own id", d.doneAgain)
 	case outweighs(d.leadsBack, d.leadsOn) && (!d.timed || 8*d.leadsBack > len(t.episodes)): // a rare tie hardly moves the starts
 		return "next_state: it is the state of the episode's row before" + remedy
+	case !t.form.Next && 2*d.idleFirsts > len(t.episodes) && prevails(d.idleFirsts, d.idleLater) && 64*d.idleMoves > d.idleFirsts: // a state may have several codes
+		return "action: only episodes' first rows have none; if each row has the action and reward that led to its state, move those and done up a row; " +
+			"if the rows run from newest to oldest, reverse them; and if first rows are no steps, remove them"
 	case endsFirst && !d.timed && !outweighs(d.leadsOn, d.leadsBack):
 		return "only episodes' first rows are done or have no action, and more rows follow them" + remedy
 	case endsFirst && d.resumed > 0 && !t.form.Next:

@@ -139,7 +139,7 @@ func (t *Tally) Add(s *Step) error {
 		t.direction.seeNext(e, s, isNew)
 	}
 	if t.sorter == nil {
-		t.direction.seeEnd(e, s, isNew, false)
+		t.direction.seeEnd(e, s, t.starts[i].state, isNew, false)
 		t.countSoon(s, i, isNew)
 	} else if t.sorter.keep(i, s, t.form.Count); !t.place.Latest {
 		t.sorter.episodes[i].lateRow = t.rows

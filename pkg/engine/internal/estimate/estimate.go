@@ -258,7 +258,7 @@ func (e *evidence) judge(ctx context.Context, sol *solution, c *counted, held *t
 	default:
 		if held != nil {
 			c.unblending = held.unblending
-		} else if c.unblending, err = e.unblending(ctx, e.whole, s, s.Policy, c.Result()); err != nil {
+		} else if c.unblending, err = e.unblending(ctx, e.whole, s, s.Policy, c.Solution, c.Result()); err != nil {
 			return err
 		}
 		c.conclude(r, *c.Result().ExpectedReturn, held, s.Confidence)

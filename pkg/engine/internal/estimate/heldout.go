@@ -102,7 +102,7 @@ func (e *evidence) holdOut(ctx context.Context, source *solution, s *infer.Setti
 					own.results, own.steadied, own.err = e.tryHalf(ctx, policies, other, s)
 				}
 				if own.err == nil && slices.Index(every, splits[i]) < unblendedHalves {
-					own.unblending, own.err = e.unblending(ctx, other, s, &infer.Policy{Solution: policies[0]}, own.results[0])
+					own.unblending, own.err = e.unblending(ctx, other, s, &infer.Policy{Solution: policies[0]}, policies[0], own.results[0])
 				}
 				if own.err == nil && distance != nil {
 					own.distance = distance(policies[0])
@@ -154,12 +154,14 @@ func (e *evidence) tryHalf(ctx context.Context, policies []infer.Solution, other
 
 // unblending returns what a policy gains over its blended result if a sample has no imagined steps, or nothing if that is not finite.
 // Those steps hold down a policy that does better than its states' usual. Without them it errs high where pairs are thin.
-func (e *evidence) unblending(ctx context.Context, x *sample, s *infer.Settings, p *infer.Policy, blended *infer.Result) ([]float64, error) {
+func (e *evidence) unblending(ctx context.Context, x *sample, s *infer.Settings, p *infer.Policy, warm infer.Solution, blended *infer.Result) ([]float64, error) {
 	m, err := e.build(x, 0)
 	if err != nil {
 		return nil, err
 	}
-	raw, err := tabular.Evaluate.Run(ctx, m, evaluation(s, p))
+	own := evaluation(s, p)
+	own.WarmStart = warm
+	raw, err := tabular.Evaluate.Run(ctx, m, own)
 	if err = cmp.Or(err, ctx.Err()); err != nil || !hasReturn(raw.Result()) {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ var (
 	clockName = lazy.Regexp(`(?i)^((calendar|fiscal|iso|event|time).?)?(step|day|week|month|quarter|year|period|time)(.?(no|nr|num|number|id|idx|index|of.?year))?$` +
 		`|(^|[\W_])date$|date.?time$|time.?stamp$`)
 	// These may also go round a few values, as whose turn it is does, so they are clocks only once they leap.
-	counterName = lazy.Regexp(`^(visit|seq|sequence|turn|round|cycle|stepcount)(no|nr|num|number|idx|index)?$`)
+	counterName = lazy.Regexp(`^(visit|seq|sequence|turn|round|cycle|move|frame|tick|stepcount)(no|nr|num|number|idx|index)?$`)
 	stampName   = lazy.Regexp(`(?i)time|date|epoch|(^|_)ts($|_)|ed.?at$`)
 )
 
