@@ -54,8 +54,8 @@ func (p *PolicyTable) QuickVisits(ctx context.Context, near []float64) []float64
 		}
 		if change /= scale * total; change <= settled && !slices.ContainsFunc(parts, func(f flows) bool { return f.unsettled }) {
 			return visits
-		} else if sweep >= trial && !(change < slowest*last) {
-			break
+		} else if sweep >= trial && !(change < max(slowest*last, math.Pow(slowest, float64(sweep)))) {
+			break // a small change gets longer, since one in a few states must spread before it can cancel
 		}
 		last = change
 	}
