@@ -5,7 +5,7 @@
 //     thin pair's steps with its state's (model.go), shrinks its value (shrink.go) and penalises its standard error.
 //   - Each degree chooses on one half of the episodes and is valued on the other, over several splits. The best is
 //     then used on the whole log, and its held-out value is the expected return (heldout.go).
-//   - The interval comes from the variance of the counts, and from how whole episodes differ (interval.go).
+//   - The interval comes from the variance of the counts, and from how whole episodes differ (doubt.go, interval.go).
 //   - A given policy is held out in the same way if it looks as if these rows had chosen it (given.go).
 package estimate
 
