@@ -3,6 +3,7 @@ package tabular
 import (
 	"cmp"
 	"context"
+	"math"
 	"math/rand/v2"
 
 	"github.com/inferplan/inferplan/internal/categorical"
@@ -111,7 +112,18 @@ func (sol *solution) Act(ctx context.Context, query infer.Query) ([]mdp.Action, 
 	return actions, ctx.Err()
 }
 
-// weigh passes on the row of Q for each state of the query.
+// nextGain returns the mean gain of the states that a pair leads to.
+func (sol *solution) nextGain(pair int) (gain float64) {
+	g := sol.model.Base
+	for k, hi := g.Outcomes(pair); k < hi; k++ {
+		if next := int(g.Next[k]); next < sol.model.States.Count { // an episode that has ended gains 0
+			gain += g.Prob[k] * sol.gain[next]
+		}
+	}
+	return gain
+}
+
+// weigh passes on the row of Q for each state of the query, without the actions that give up gain.
 func (sol *solution) weigh(ctx context.Context, query infer.Query, t int) error {
 	priced, err := sol.atPrices(ctx)
 	if err != nil {
@@ -121,9 +133,15 @@ func (sol *solution) weigh(ctx context.Context, query infer.Query, t int) error 
 	if err != nil {
 		return err
 	}
-	fill, q := makeFiller(), make([]float64, sol.model.Actions.Count)
+	fill, q, forfeits := makeFiller(), make([]float64, sol.model.Actions.Count), bellman.Forfeits(priced.gain)
 	for i := 0; i < len(query.States) && ctx.Err() == nil; i++ {
-		fill(t, int(query.States[i][0]), q)
+		s := int(query.States[i][0])
+		fill(t, s, q)
+		for g, pair, hi := priced.model.Pairs(t, s); pair < hi && priced.gain != nil; pair++ {
+			if (priced.choice == nil || int(priced.choice[s]) != pair) && forfeits(s, priced.nextGain(pair)) {
+				q[g.Action[pair]] = math.Inf(-1)
+			}
+		}
 		query.Weighed(infer.Worths(q, func(a int) mdp.Action { return mdp.Action{int32(a)} }))
 	}
 	return ctx.Err()

@@ -193,7 +193,6 @@ func (sol *solution) openValues(ctx context.Context) (func() filler, error) {
 
 func (sol *solution) openQ(ctx context.Context) (func() filler, error) {
 	values, err := sol.ownValues(ctx)
-	forfeits := bellman.Forfeits(sol.gain)
 	return func() filler {
 		state := sol.state()
 		return func(t, s int, cells []float64) {
@@ -206,25 +205,10 @@ func (sol *solution) openQ(ctx context.Context) (func() filler, error) {
 			}
 			g, lo, hi := sol.model.Pairs(t, s)
 			for i, q := range state.Qs(g, lo, hi, values.after(t)) {
-				if sol.gain == nil || sol.chose(s, lo+i) || !forfeits(s, sol.nextGain(lo+i)) {
-					cells[g.Action[lo+i]] = q + shift
-				}
+				cells[g.Action[lo+i]] = q + shift
 			}
 		}
 	}, err
-}
-
-func (sol *solution) chose(s, pair int) bool { return sol.choice != nil && int(sol.choice[s]) == pair }
-
-// nextGain returns the mean gain of the states that a pair leads to.
-func (sol *solution) nextGain(pair int) (gain float64) {
-	g := sol.model.Base
-	for k, hi := g.Outcomes(pair); k < hi; k++ {
-		if next := int(g.Next[k]); next < sol.model.States.Count { // an episode that has ended gains 0
-			gain += g.Prob[k] * sol.gain[next]
-		}
-	}
-	return gain
 }
 
 func (sol *solution) policyFiller() filler {

@@ -62,17 +62,10 @@ func (sol *Solution) listedWorths(ctx context.Context, s int32, t int) ([]infer.
 	if err != nil {
 		return nil, err
 	}
-	if len(sol.settings.Constraints) > 0 { // the table q leaves out their prices
-		var worths []infer.Worth
-		_, err := listed.Act(ctx, infer.Query{States: []mdp.State{{s}}, T: &t, Weighed: func(own []infer.Worth) { worths = own }})
-		for i, w := range worths {
-			worths[i].Action = sol.actions.action(int(w.Action[0]))
-		}
-		return worths, err
+	var worths []infer.Worth
+	_, err = listed.Act(ctx, infer.Query{States: []mdp.State{{s}}, T: &t, Weighed: func(own []infer.Worth) { worths = own }})
+	for i, w := range worths {
+		worths[i].Action = sol.actions.action(int(w.Action[0]))
 	}
-	q, err := listed.Table(ctx, "q", infer.Selection{T: &t, States: []int32{s}})
-	if err != nil {
-		return nil, err
-	}
-	return infer.Worths(q.Data, sol.actions.action), nil
+	return worths, err
 }

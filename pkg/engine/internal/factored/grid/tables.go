@@ -3,7 +3,6 @@ package grid
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -183,11 +182,7 @@ func (sol *Solution) appendValues(data []float64, t int) []float64 {
 
 // qAt returns a function that appends a state's row of Q at step t. It holds until o is next used.
 func (sol *Solution) qAt(o *operator, t int) func(data []float64, s int) []float64 {
-	var gains []float64
-	if sol.gain != nil {
-		gains = slices.Clone(o.expect.of(sol.gain, 1))
-	}
-	future, forfeits := o.expect.of(sol.appendValues(nil, t+1), sol.settings.Discount), bellman.Forfeits(sol.gain)
+	future := o.expect.of(sol.appendValues(nil, t+1), sol.settings.Discount)
 	return func(data []float64, s int) []float64 {
 		o.work.Spend(o.post.actions)
 		for a := range int32(o.post.actions) {
@@ -195,10 +190,8 @@ func (sol *Solution) qAt(o *operator, t int) func(data []float64, s int) []float
 			if allowed(q) {
 				q += future[o.post.at(s, a)]
 			}
-			if gains != nil && allowed(q) {
-				if q -= sol.gain[s]; a != sol.choices[0][s] && forfeits(s, gains[o.post.at(s, a)]) {
-					q = math.Inf(-1)
-				}
+			if sol.gain != nil {
+				q -= sol.gain[s]
 			}
 			data = append(data, q)
 		}

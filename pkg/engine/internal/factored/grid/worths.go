@@ -2,17 +2,31 @@ package grid
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"github.com/inferplan/inferplan/pkg/engine/infer"
+	"github.com/inferplan/inferplan/pkg/engine/internal/bellman"
 	"github.com/inferplan/inferplan/pkg/engine/mdp"
 )
 
-// weigh passes on Q at step t, for states that are given by their position.
+// weigh passes on Q at step t, for states that are given by their position. It leaves out the actions that give up gain.
 func (sol *Solution) weigh(ctx context.Context, states []mdp.State, t int, weighed func([]infer.Worth)) error {
 	return sol.with(ctx, func(o *operator) error {
-		appendQ := sol.qAt(o, t)
+		var gains []float64
+		if sol.gain != nil {
+			gains = slices.Clone(o.expect.of(sol.gain, 1))
+		}
+		appendQ, forfeits := sol.qAt(o, t), bellman.Forfeits(sol.gain)
 		for _, state := range states {
-			weighed(infer.Worths(appendQ(nil, int(state[0])), func(a int) mdp.Action { return sol.action(int32(a)) }))
+			s := int(state[0])
+			q := appendQ(nil, s)
+			for a := range int32(len(q)) {
+				if gains != nil && allowed(q[a]) && a != sol.choices[0][s] && forfeits(s, gains[o.post.at(s, a)]) {
+					q[a] = math.Inf(-1)
+				}
+			}
+			weighed(infer.Worths(q, func(a int) mdp.Action { return sol.action(int32(a)) }))
 		}
 		return nil
 	})
